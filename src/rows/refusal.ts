@@ -1,0 +1,13 @@
+export type RefusalKind = 'invalid' | 'not-found' | 'conflict' | 'too-large' | 'overloaded' | 'no-room' | 'unavailable';
+
+/** An error whose message is meant for the user. Anything else that is thrown is a fault in cotrail. */
+export class Refusal extends Error {
+  constructor(
+    readonly kind: RefusalKind,
+    message: string,
+    /** Plain data that locates the cause, such as `{ line, column }` or `{ row, column }`. */
+    readonly details: Record<string, string | number> = {},
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,99 @@
+/** The product as its edges see it: HTTP, Kafka, the command line and programs that import the package. */
+import type { Counts, EngineStatus } from '../engine/api.js';
+import type { Batch } from '../rows/batch.js';
+import type { Value } from '../rows/types.js';
+import type { Catalog } from '../sql/plan.js';
+
+export interface ServiceOptions {
+  data: string;
+  /** Left out, these are the folder's own, or 15 minutes and 7 days in a new one. */
+  sliceMs?: number;
+  windowMs?: number;
+  memoryBytes?: number;
+  /** Definitions to add to the built-in ones. Those that are there already are left alone. */
+  sql?: string[];
+  clock?: 'event' | 'wall';
+}
+
+export interface TopRow {
+  rank: number;
+  no: string;
+  collisions: number;
+  mismatches: number;
+}
+
+export interface TopDocument {
+  watched: string;
+  version: number;
+  catchingUp: boolean;
+  window: { from: string; until: string } | null;
+  top: TopRow[];
+}
+
+export interface Watch {
+  no: string;
+  maxMismatches: number;
+  label: string | null;
+}
+
+export interface WriteOptions {
+  idempotencyKey?: string;
+  /** Durable facts that commit with the write, such as source offsets. Null removes one. */
+  notes?: Record<string, string | null>;
+  /** The rows come from a file whose times were checked as a whole, so none of them waits. */
+  history?: boolean;
+}
+
+export interface ViewQuery {
+  filters?: { column: string; operator: 'eq' | 'gt' | 'gte' | 'lt' | 'lte' | 'is'; value: string }[];
+  order?: { column: string; descending: boolean }[];
+  limit?: number;
+}
+
+export type Row = Record<string, Value>;
+
+export type ViewEvent =
+  | { kind: 'snapshot'; version: number; rows: Row[] }
+  | { kind: 'change'; version: number; deletes: Row[]; inserts: Row[] }
+  | { kind: 'dropped' };
+
+export interface Validation {
+  ok: boolean;
+  checked: number;
+  differences: Record<string, unknown>[];
+}
+
+/** Failures that a user can act on are thrown as `Refusal`. The synchronous members never wait for the engine. */
+export interface Service {
+  readonly catalog: Catalog;
+
+  /** Resolves once the rows are durable and visible. Writes apply in the order of the calls. It takes the batches' buffers. */
+  write(batches: Batch[], options?: WriteOptions): Promise<Counts>;
+  moveClock(table: string, time: number): Promise<void>;
+  sql(sql: string, options?: WriteOptions): Promise<void>;
+  notes(prefix: string): Promise<Record<string, string>>;
+  /** Lists are `catchingUp` while any source says that it is behind. */
+  setBehind(source: string, behind: boolean): Promise<void>;
+
+  watch(no: string, settings?: Partial<Omit<Watch, 'no'>>): Promise<{ created: boolean; document: TopDocument }>;
+  /** False if it was not watched. */
+  unwatch(no: string): Promise<boolean>;
+  erase(no: string): Promise<void>;
+  watches(): Watch[];
+  top(no: string): TopDocument | undefined;
+  /** Names the watches that have a new version, or are gone, after each durable commit. Returns the way to stop. */
+  onTop(listener: (watched: string[]) => void): () => void;
+
+  viewRows(view: string, query: ViewQuery): Promise<{ version: number; pages: AsyncIterable<Row[]> }>;
+  viewSum(view: string, column: string, query: ViewQuery): Promise<{ version: number; sum: Value }>;
+  /** A snapshot, then every change, with no gap. Resolves to the way to stop. */
+  followView(view: string, listener: (event: ViewEvent) => void): Promise<() => void>;
+  /** The columns that identify a row of a view; null if rows may repeat. */
+  viewKey(view: string): Promise<string[] | null>;
+  onCatalog(listener: () => void): () => void;
+  explain(view: string): Promise<string>;
+
+  validate(watches?: string[]): Promise<Validation>;
+  status(): Promise<EngineStatus>;
+  close(): Promise<void>;
+}
