@@ -53,6 +53,8 @@ export interface TableWindow {
 
 export interface TableSchema {
   name: string;
+  /** The CREATE statement as written. This is what is stored, and it is bound again at each start. */
+  definition: string;
   /** The declared columns. A windowed table has one more after them, `slice`, which nobody writes. */
   columns: TableColumn[];
   /** Column positions; null for a table that may hold equal rows. */

@@ -85,6 +85,8 @@ export type Plan = { columns: Column[] } & (
 
 export interface ViewSchema {
   name: string;
+  /** The CREATE statement as written. */
+  definition: string;
   materialized: boolean;
   /** Reads tables only: other views are inlined. Its `columns` carry the view's column names. */
   plan: Plan;
