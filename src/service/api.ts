@@ -1,8 +1,11 @@
 /** The product as its edges see it: HTTP, Kafka, the command line and programs that import the package. */
+import type { Evidence, ScanOptions, ScanResult, TopDocument, Watch } from '../collisions/types.js';
 import type { Counts, EngineStatus } from '../engine/api.js';
 import type { Batch } from '../rows/batch.js';
 import type { Value } from '../rows/types.js';
 import type { Catalog } from '../sql/plan.js';
+
+export type * from '../collisions/types.js';
 
 export interface ServiceOptions {
   data: string;
@@ -15,25 +18,26 @@ export interface ServiceOptions {
   clock?: 'event' | 'wall';
 }
 
-export interface TopRow {
-  rank: number;
-  no: string;
-  collisions: number;
-  mismatches: number;
+/** Who asked, and by which way. Neither may hold an object's id. */
+export interface Caller {
+  /** A token's name, say. */
+  actor: string;
+  /** Such as `PUT /v1/watches/:no`. */
+  route: string;
 }
 
-export interface TopDocument {
-  watched: string;
-  version: number;
-  catchingUp: boolean;
-  window: { from: string; until: string } | null;
-  top: TopRow[];
+export interface AuditEvent extends Caller {
+  /** `change` is any other write that names objects. Queries are kept apart, so they never push the rest out. */
+  action: 'watch' | 'unwatch' | 'erase' | 'change' | 'query';
+  /** Empty when the call named nobody, as in a read of a whole view. */
+  objects: string[];
+  /** The table or view, if the route names one. */
+  relation?: string;
 }
 
-export interface Watch {
-  no: string;
-  maxMismatches: number;
-  label: string | null;
+/** An erased object stands in `objects` as `erased:` and its keyed hash. */
+export interface AuditEntry extends AuditEvent {
+  time: string;
 }
 
 export interface WriteOptions {
@@ -42,6 +46,8 @@ export interface WriteOptions {
   notes?: Record<string, string | null>;
   /** The rows come from a file whose times were checked as a whole, so none of them waits. */
   history?: boolean;
+  /** Puts the objects that the write watches, unwatches or changes by SQL in the audit trail. */
+  caller?: Caller;
 }
 
 export interface ViewQuery {
@@ -81,8 +87,19 @@ export interface Service {
   erase(no: string): Promise<void>;
   watches(): Watch[];
   top(no: string): TopDocument | undefined;
+  /** The same document as JSON, built once for each version. */
+  topJson(no: string): string | undefined;
   /** Names the watches that have a new version, or are gone, after each durable commit. Returns the way to stop. */
   onTop(listener: (watched: string[]) => void): () => void;
+  /** For any candidate, listed or not. Refused as not found unless `watched` is watched. */
+  evidence(watched: string, candidate: string): Promise<Evidence>;
+  /** Answers once, for any object, by scanning the stored records. With no options it explains a watch's empty list. */
+  scan(no: string, options?: ScanOptions): Promise<ScanResult>;
+
+  /** Resolves once the entry is durable; a read need not wait for that. Equal queries within a minute are one entry. */
+  audit(event: AuditEvent): Promise<void>;
+  /** Newest first, 1,000 unless `limit` says otherwise. An erased object's entries are still found by its id. */
+  auditTrail(query?: { object?: string; limit?: number }): Promise<AuditEntry[]>;
 
   viewRows(view: string, query: ViewQuery): Promise<{ version: number; pages: AsyncIterable<Row[]> }>;
   viewSum(view: string, column: string, query: ViewQuery): Promise<{ version: number; sum: Value }>;
@@ -94,6 +111,8 @@ export interface Service {
   explain(view: string): Promise<string>;
 
   validate(watches?: string[]): Promise<Validation>;
+  /** The bytes of a backup file, taken at one point while writes go on. `restoreBackup` reads them. */
+  backup(): AsyncIterable<Uint8Array>;
   status(): Promise<EngineStatus>;
   close(): Promise<void>;
 }
