@@ -1,0 +1,25 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { register as watch } from './commands/watch.js';
+import { ExitCode, reportFailure } from './exit.js';
+import { addExamples } from './flags.js';
+
+const { description, version } = createRequire(import.meta.url)('../../package.json');
+
+const program = new Command('cotrail').description(description).version(version).exitOverride();
+for (const register of [watch]) register(program);
+for (const command of program.commands) command.showHelpAfterError(`See: cotrail ${command.name()} --help`);
+addExamples(program, 'cotrail demo', 'cotrail top 100000000009 records.csv', 'cotrail serve --data ./cotrail-data');
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  process.exit(error.code === 'EPIPE' ? ExitCode.done : reportFailure(error));
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? ExitCode.done : ExitCode.wrongCall;
+  else process.exit(reportFailure(error));
+}
