@@ -1,5 +1,7 @@
 /** The built-in tables and views. */
 import { readFileSync } from 'node:fs';
+import type { TableSchema, TableWindow } from '../rows/types.js';
+import type { Catalog } from '../sql/plan.js';
 
 export const LOCATIONS = 'locations';
 export const WATCHES = 'watches';
@@ -32,4 +34,12 @@ export function collisionsSql({ sliceMs, windowMs }: Shape = DEFAULT_SHAPE): str
   return readFileSync(new URL('../../schemas/collisions.sql', import.meta.url), 'utf8')
     .replace(/slice = '[^']*'/, `slice = '${intervalText(sliceMs)}'`)
     .replace(/retention = '[^']*'/, `retention = '${intervalText(windowMs)}'`);
+}
+
+export const builtInTable = (catalog: Catalog, name: typeof LOCATIONS | typeof WATCHES): TableSchema =>
+  catalog.tables.find((table) => table.name === name) as TableSchema;
+
+export function shapeOf(catalog: Catalog): Shape {
+  const { sliceMs, slices } = builtInTable(catalog, LOCATIONS).window as TableWindow;
+  return { sliceMs, windowMs: sliceMs * slices };
 }

@@ -1,0 +1,161 @@
+/**
+ * The batch scan. Slice by slice, it marks where the watched objects were, then passes once over everyone's
+ * records. It shares no logic with the compiler, so that their agreement means something.
+ */
+import { setImmediate } from 'node:timers/promises';
+import type { Words } from '../engine/api.js';
+
+/** Records of one slice, as the words of no, ct, lac and ci. An object's records are adjacent. */
+export interface Records {
+  count: number;
+  columns: Float64Array[];
+}
+
+export type Names = Pick<Words, 'textCount' | 'text' | 'findText' | 'compareText'>;
+
+export interface Candidate {
+  word: number;
+  collisions: number;
+  mismatches: number;
+}
+
+/** A slice with more records than this is read twice, not kept. */
+const KEPT_RECORDS = 2 ** 21;
+
+/** Where the watched objects were in one slice. */
+class Marks {
+  /** Quadruples of lac, ci, watch and the next mark in the same bucket. */
+  readonly visits: number[] = [];
+  /** Triples of watch, lac and ci: the last place of each watch that was seen. */
+  readonly lastPlaces: number[] = [];
+
+  /** Chains the marks by place, leaving out repeats. A watch's marks are adjacent, so its own lead any chain. */
+  index(): { buckets: Int32Array; visits: Int32Array; lastPlaces: Int32Array } {
+    const visits = Int32Array.from(this.visits);
+    const buckets = new Int32Array(2 ** Math.ceil(Math.log2(visits.length + 1024))).fill(-1);
+    for (let mark = 0; mark < visits.length; mark += 4) {
+      const bucket = hashPlace(visits[mark], visits[mark + 1]) & (buckets.length - 1);
+      let repeat = false;
+      for (let own = buckets[bucket]; own >= 0 && visits[own + 2] === visits[mark + 2]; own = visits[own + 3]) {
+        repeat ||= visits[own] === visits[mark] && visits[own + 1] === visits[mark + 1];
+      }
+      if (repeat) continue;
+      visits[mark + 3] = buckets[bucket];
+      buckets[bucket] = mark;
+    }
+    return { buckets, visits, lastPlaces: Int32Array.from(this.lastPlaces) };
+  }
+}
+
+const hashPlace = (lac: number, ci: number): number => Math.imul(Math.imul(lac, 0x85ebca6b) + ci, 0x9e3779b1) >>> 8;
+
+/** Counts collisions and mismatches between some watched objects and everyone. */
+export class Tally {
+  records = 0;
+  /** By watch: whether it has any record. */
+  readonly seen: Uint8Array;
+  /** By text number: the watch, counting from 1. */
+  private readonly watchOf: Int32Array;
+  /** By text number, then by watch. */
+  private readonly collisions: Uint32Array;
+  private readonly mismatches: Uint32Array;
+
+  /** `watched` holds distinct text numbers, or -1 for an object that no record names. */
+  constructor(
+    private readonly names: Names,
+    private readonly watched: number[],
+  ) {
+    this.seen = new Uint8Array(watched.length);
+    this.watchOf = new Int32Array(names.textCount);
+    this.collisions = new Uint32Array(names.textCount * watched.length);
+    this.mismatches = new Uint32Array(names.textCount * watched.length);
+    for (const [watch, word] of watched.entries()) if (word >= 0) this.watchOf[word] = watch + 1;
+  }
+
+  async addSlice(read: () => AsyncIterable<Records> | Iterable<Records>): Promise<void> {
+    const marks = new Marks();
+    const kept: Records[] = [];
+    let count = 0;
+    for await (const records of read()) {
+      this.mark(records, marks);
+      count += records.count;
+      if (count <= KEPT_RECORDS) kept.push(records);
+    }
+    this.records += count;
+    if (marks.lastPlaces.length === 0) return;
+    const index = marks.index();
+    for await (const records of count <= KEPT_RECORDS ? kept : read()) {
+      this.count(records, index);
+      // The scan shares its thread with ingest.
+      await setImmediate();
+    }
+  }
+
+  /** Everyone who collided with a watch, in no order. */
+  candidates(watch: number): Candidate[] {
+    const { collisions, mismatches, watched } = this;
+    const found: Candidate[] = [];
+    for (let word = 0, pair = watch; pair < collisions.length; word++, pair += watched.length) {
+      if (collisions[pair] === 0 || word === watched[watch]) continue;
+      found.push({ word, collisions: collisions[pair], mismatches: mismatches[pair] });
+    }
+    return found;
+  }
+
+  private mark({ count, columns }: Records, marks: Marks): void {
+    const [no, ct, lac, ci] = columns;
+    const { watchOf } = this;
+    for (let row = 0; row < count; ) {
+      const object = no[row] | 0;
+      const watch = watchOf[object] - 1;
+      if (watch < 0) {
+        row++;
+        continue;
+      }
+      let last = row;
+      for (; row < count && no[row] === object; row++) {
+        marks.visits.push(lac[row], ci[row], watch, -1);
+        if (ct[row] > ct[last] || (ct[row] === ct[last] && this.isGreaterPlace(columns, row, last))) last = row;
+      }
+      marks.lastPlaces.push(watch, lac[last], ci[last]);
+      this.seen[watch] = 1;
+    }
+  }
+
+  private count({ count, columns }: Records, { buckets, visits, lastPlaces }: ReturnType<Marks['index']>): void {
+    const [no, ct, lac, ci] = columns;
+    const { collisions, mismatches } = this;
+    const width = this.watched.length;
+    const mask = buckets.length - 1;
+    /** By watch: the object whose collision in this slice was counted last. */
+    const counted = new Int32Array(width).fill(-1);
+    for (let row = 0; row < count; ) {
+      const object = no[row] | 0;
+      const pairs = object * width;
+      const first = row;
+      let last = row;
+      for (; row < count && no[row] === object; row++) {
+        if (ct[row] > ct[last]) last = row;
+        else if (ct[row] === ct[last] && row > first && this.isGreaterPlace(columns, row, last)) last = row;
+        const area = lac[row] | 0;
+        const cell = ci[row] | 0;
+        if (row > first && cell === ci[row - 1] && area === lac[row - 1]) continue;
+        for (let mark = buckets[hashPlace(area, cell) & mask]; mark >= 0; mark = visits[mark + 3]) {
+          const watch = visits[mark + 2];
+          if (visits[mark] !== area || visits[mark + 1] !== cell || counted[watch] === object) continue;
+          counted[watch] = object;
+          collisions[pairs + watch]++;
+        }
+      }
+      const area = lac[last] | 0;
+      const cell = ci[last] | 0;
+      for (let at = 0; at < lastPlaces.length; at += 3) {
+        if (lastPlaces[at + 2] !== cell || lastPlaces[at + 1] !== area) mismatches[pairs + lastPlaces[at]]++;
+      }
+    }
+  }
+
+  private isGreaterPlace([, , lac, ci]: Float64Array[], a: number, b: number): boolean {
+    return (this.names.compareText(lac[a], lac[b]) || this.names.compareText(ci[a], ci[b])) > 0;
+  }
+}
