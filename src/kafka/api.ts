@@ -1,4 +1,5 @@
 /** What the rest of the product knows of Kafka. Only types are here, so importing it loads no client. */
+import type { ReadingOptions } from '../formats/reading.js';
 
 /** The flags that every Kafka command takes. */
 export interface ConnectionOptions {
@@ -14,8 +15,7 @@ export interface TopicOptions extends ConnectionOptions {
   topic?: string;
   /** `json` unless given; also `csv`, `avro` or `debezium`. */
   format?: string;
-  /** The reading flags under their names as table options: columns, time_format, time_zone, grid. */
-  reading?: Record<string, string>;
+  reading?: ReadingOptions;
 }
 
 export interface BridgeOptions extends TopicOptions {
@@ -37,8 +37,10 @@ export interface SourceStatus {
   topic: string;
   /** Offsets that the broker holds beyond those stored here. */
   lag: number;
-  /** Offsets that retention removed before they were read. Like `deadLetters`, it counts across restarts. */
+  /** Offsets that retention removed before they were read. This count and the next two survive restarts. */
   lostOffsets: number;
+  /** How often the topic was found made anew or cut back, with a loss of unknown size. */
+  resets: number;
   deadLetters: number;
   partitions: { partition: number; offset: number; end: number }[];
 }

@@ -1,0 +1,150 @@
+/** A client that never retries. After a failure its owner closes it, and starts again from what is durable. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Refusal } from '../rows/refusal.js';
+import type { Address, KafkaConfig } from './config.js';
+import { type Metadata, metadata, type Topic } from './exchanges.js';
+import { errorOfCode, isOutage, type KafkaError, Link } from './kafkajs.js';
+
+/** Times that `offsets` takes besides epoch milliseconds. */
+export const EARLIEST = -2;
+export const LATEST = -1;
+
+const NOT_CONTROLLER = 41;
+const TOPIC_RESOURCE = 2;
+const CREATE_TIMEOUT_MS = 15_000;
+
+export const addressText = ({ host, port }: Address): string => `${host}:${port}`;
+
+/** The partitions that each broker leads. */
+export function partitionsByLeader(topic: Topic): { leader: Address; partitions: number[] }[] {
+  const groups = new Map<string, { leader: Address; partitions: number[] }>();
+  for (const [partition, leader] of topic.leaders.entries()) {
+    const group = groups.get(addressText(leader)) ?? { leader, partitions: [] };
+    groups.set(addressText(leader), group);
+    group.partitions.push(partition);
+  }
+  return [...groups.values()];
+}
+
+export class KafkaClient {
+  private readonly links = new Map<string, Link>();
+  private seed: Address | undefined;
+  private closed = false;
+
+  constructor(readonly config: KafkaConfig) {}
+
+  async link(address: Address): Promise<Link> {
+    if (this.closed) throw new Error('the Kafka client is closed');
+    let link = this.links.get(addressText(address));
+    if (!link?.usable) {
+      link = new Link(address, this.config);
+      this.links.set(addressText(address), link);
+    }
+    await link.connected;
+    return link;
+  }
+
+  /** Null if there is no such topic. */
+  async topic(name: string): Promise<Topic | null> {
+    return (await this.metadata(name)).topic;
+  }
+
+  /** Creates the topic if it is missing, with the cluster's own numbers of partitions and replicas. */
+  async ensureTopic(name: string, settings: Record<string, string> = {}): Promise<Topic> {
+    const { topic, controller } = await this.metadata(name);
+    if (topic) return topic;
+    if (!controller) throw errorOfCode(NOT_CONTROLLER);
+    const configEntries = Object.entries(settings).map(([name, value]) => ({ name, value }));
+    const { requests } = await this.link(controller);
+    await requests
+      .createTopics({ topics: [{ topic: name, configEntries }], timeout: CREATE_TIMEOUT_MS })
+      .catch((error) => {
+        const cause: KafkaError = error.errors?.[0] ?? error;
+        if (cause.type !== 'TOPIC_ALREADY_EXISTS') throw cause;
+      });
+    return this.whenServed(name);
+  }
+
+  /** For each partition, the first offset at or after `time`, or -1 if there is none. */
+  async offsets(topic: Topic, time: number, isolation: 'committed' | 'all' = 'committed'): Promise<number[]> {
+    const offsets: number[] = [];
+    const ask = async (leader: Address, partitions: number[]): Promise<void> => {
+      const { responses } = await (await this.link(leader)).requests.listOffsets({
+        isolationLevel: isolation === 'committed' ? 1 : 0,
+        topics: [{ topic: topic.name, partitions: partitions.map((partition) => ({ partition, timestamp: time })) }],
+      });
+      for (const { partition, offset } of responses[0].partitions) offsets[partition] = Number(offset);
+    };
+    await Promise.all(partitionsByLeader(topic).map(({ leader, partitions }) => ask(leader, partitions)));
+    return offsets;
+  }
+
+  /** Commits without being a member, as any consumer does that chooses its own partitions. */
+  async commitOffsets(groupId: string, topic: string, offsets: number[]): Promise<void> {
+    const { coordinator } = await (await this.anyLink()).requests.findGroupCoordinator({ groupId });
+    const topics = [{ topic, partitions: offsets.map((offset, partition) => ({ partition, offset })) }];
+    await (await this.link(coordinator)).requests.offsetCommit({
+      groupId,
+      groupGenerationId: -1,
+      memberId: '',
+      topics,
+    });
+  }
+
+  async topicSetting(topic: string, setting: string): Promise<string> {
+    const resources = [{ type: TOPIC_RESOURCE, name: topic, configNames: [setting] }];
+    const described = await (await this.anyLink()).requests.describeConfigs({ resources });
+    return described.resources[0].configEntries[0].configValue;
+  }
+
+  async newProducerId(): Promise<string> {
+    const { requests } = await this.anyLink();
+    return (await requests.initProducerId({ transactionalId: null, transactionTimeout: 0 })).producerId;
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const link of this.links.values()) link.close();
+  }
+
+  private async metadata(name: string): Promise<Metadata> {
+    if (!/^[\w.-]{1,249}$/.test(name)) {
+      throw new Refusal('invalid', "a topic's name has 1 to 249 letters, digits, dots, hyphens and underscores");
+    }
+    return (await this.anyLink()).send(metadata(name));
+  }
+
+  async anyLink(): Promise<Link> {
+    let failure: unknown;
+    for (const seed of this.seed ? [this.seed] : this.config.seeds) {
+      try {
+        const link = await this.link(seed);
+        this.seed = seed;
+        return link;
+      } catch (error) {
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  /** Brokers hear of a new topic a moment after the controller has made it. */
+  private async whenServed(name: string): Promise<Topic> {
+    for (const deadline = Date.now() + CREATE_TIMEOUT_MS; Date.now() < deadline; await sleep(25)) {
+      try {
+        const topic = await this.topic(name);
+        if (topic && (await this.offsets(topic, LATEST))) return topic;
+      } catch (error) {
+        if (!isOutage(error)) throw error;
+      }
+    }
+    throw new Refusal('unavailable', `topic ${name} was created, but no broker serves it`);
+  }
+}
+
+/** For a command that runs once: a failure of Kafka's, as its user should read it. */
+export function asRefusal(error: unknown, topic: string): unknown {
+  const { name, message } = error as Error;
+  if (!name.startsWith('KafkaJS')) return error;
+  return new Refusal(isOutage(error) ? 'unavailable' : 'invalid', `Kafka, topic ${topic}: ${message}`);
+}
