@@ -25,10 +25,15 @@ export function parseTime(input: unknown, options: TimeOptions = {}): number {
   throw new Refusal('invalid', `${quoted(input)} ${whyNoTime(input, options)}`);
 }
 
-/** Refuses a time that is more than 15 minutes ahead of the wall clock. */
+/** What is wrong with a time that is too far ahead of the wall clock; null for any other. */
+export function futureFault(time: number, now: number): string | null {
+  if (time <= now + MAX_AHEAD_MS) return null;
+  return `${new Date(time).toISOString()} is more than 15 minutes ahead of the wall clock`;
+}
+
 export function refuseFuture(time: number, now: number): void {
-  if (time <= now + MAX_AHEAD_MS) return;
-  throw new Refusal('invalid', `${new Date(time).toISOString()} is more than 15 minutes ahead of the wall clock`);
+  const fault = futureFault(time, now);
+  if (fault !== null) throw new Refusal('invalid', fault);
 }
 
 /** Reads a time from its UTF-8, or gives NaN. */

@@ -1,0 +1,169 @@
+/** Finds the extent of JSON values in UTF-8. `JSON.parse` would round large numbers, and make a string of every cell. */
+import { Refusal } from '../rows/refusal.js';
+import { afterBom } from './line-reader.js';
+
+export const [NEWLINE, QUOTE, COMMA, COLON, BACKSLASH] = [10, 34, 44, 58, 92];
+export const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
+export const END = -1;
+
+const MAX_MEMBERS = 1000;
+const LITERALS = new Map([true, false, null].map((value) => [String(value).charCodeAt(0), value]));
+
+export class JsonScanner {
+  bytes: Buffer = Buffer.alloc(0);
+  at = 0;
+  end = 0;
+  /** Of the last string or number: it had no escape, or no fraction and no exponent. */
+  wasPlain = true;
+  private start = 0;
+
+  /** With `withinLine`, a newline is not white space. */
+  constructor(private readonly withinLine = false) {}
+
+  open(bytes: Buffer, start: number, end: number): void {
+    this.bytes = bytes;
+    this.start = start;
+    this.at = afterBom(bytes, start, end);
+    this.end = end;
+  }
+
+  /** Moves to the next byte that is not white space and returns it, or END. */
+  peek(): number {
+    const { bytes, end } = this;
+    for (; this.at < end; this.at++) {
+      const byte = bytes[this.at];
+      if (byte > 32 || !(byte === 32 || byte === 13 || byte === 9 || (byte === NEWLINE && !this.withinLine)))
+        return byte;
+    }
+    return END;
+  }
+
+  take(byte: number): boolean {
+    if (this.peek() !== byte) return false;
+    this.at++;
+    return true;
+  }
+
+  expect(byte: number): void {
+    if (!this.take(byte)) this.malformed(`'${String.fromCharCode(byte)}'`);
+  }
+
+  /** After a member or an element: true at a comma, false at the closing bracket. */
+  hasMore(close: number): boolean {
+    const byte = this.peek();
+    if (byte !== COMMA && byte !== close) this.malformed(`',' or '${String.fromCharCode(close)}'`);
+    this.at++;
+    return byte === COMMA;
+  }
+
+  /** From an opening quote to just past the closing one. */
+  skipString(): void {
+    const { bytes, end } = this;
+    let at = this.at + 1;
+    let plain = true;
+    for (; at < end; at++) {
+      const byte = bytes[at];
+      if (byte === QUOTE || byte < 32) break;
+      if (byte !== BACKSLASH) continue;
+      plain = false;
+      if (bytes[at + 1] >= 32) at++;
+    }
+    this.at = Math.min(at, end);
+    if (at >= end || bytes[at] !== QUOTE) this.malformed('a closing quote');
+    this.at++;
+    this.wasPlain = plain;
+  }
+
+  /** The value that began at `start` and has just been skipped. */
+  parseFrom<T = string>(start: number): T {
+    try {
+      return JSON.parse(this.bytes.toString('utf8', start, this.at));
+    } catch {
+      return this.malformed('a valid value');
+    }
+  }
+
+  readString(): string {
+    if (this.peek() !== QUOTE) this.malformed('text in quotes');
+    const start = this.at;
+    this.skipString();
+    return this.parseFrom(start);
+  }
+
+  /** Takes an object, and returns where the value of each of its members begins. */
+  readMembers(): Map<string, number> {
+    const members = new Map<string, number>();
+    this.expect(OPEN_OBJECT);
+    if (this.take(CLOSE_OBJECT)) return members;
+    do {
+      const name = this.readString();
+      this.expect(COLON);
+      this.peek();
+      if (members.size < MAX_MEMBERS) members.set(name, this.at);
+      this.skipValue();
+    } while (this.hasMore(CLOSE_OBJECT));
+    return members;
+  }
+
+  skipNumber(): void {
+    const { bytes, end } = this;
+    if (bytes[this.at] === 45) this.at++;
+    if (this.at < end && bytes[this.at] === 48) this.at++;
+    else this.skipDigits();
+    const whole = this.at;
+    if (this.at < end && bytes[this.at] === 46) {
+      this.at++;
+      this.skipDigits();
+    }
+    if (this.at < end && (bytes[this.at] | 32) === 101) {
+      this.at += bytes[this.at + 1] === 43 || bytes[this.at + 1] === 45 ? 2 : 1;
+      this.skipDigits();
+    }
+    this.wasPlain = this.at === whole;
+  }
+
+  /** Takes true, false or null if one stands here. */
+  readLiteral(): boolean | null | undefined {
+    const value = LITERALS.get(this.bytes[this.at]);
+    if (value === undefined) return value;
+    const text = String(value);
+    for (let i = 0; i < text.length; i++, this.at++) {
+      if (this.at >= this.end || this.bytes[this.at] !== text.charCodeAt(i)) this.malformed('a value');
+    }
+    return value;
+  }
+
+  /** Nested values are passed over by counting brackets, so that no depth can overflow the stack. */
+  skipValue(): void {
+    let depth = 0;
+    do {
+      const byte = this.peek();
+      if (byte === QUOTE) this.skipString();
+      else if (byte === 45 || (byte >= 48 && byte <= 57)) this.skipNumber();
+      else if (this.readLiteral() === undefined) {
+        if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) depth++;
+        else if (depth > 0 && (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT)) depth--;
+        else if (depth === 0 || (byte !== COMMA && byte !== COLON)) this.malformed('a value');
+        this.at++;
+      }
+    } while (depth > 0);
+  }
+
+  /** Bytes in messages count from here. */
+  markStart(): void {
+    this.start = this.at;
+  }
+
+  malformed(expected: string): never {
+    const where = this.at >= this.end ? 'at the end' : `at byte ${this.at - this.start + 1}`;
+    throw new Refusal('invalid', `not valid JSON: expected ${expected} ${where}`);
+  }
+
+  private skipDigits(): void {
+    const { bytes, end } = this;
+    let { at } = this;
+    while (at < end && bytes[at] >= 48 && bytes[at] <= 57) at++;
+    if (at === this.at) this.malformed('a value');
+    this.at = at;
+  }
+}
