@@ -70,7 +70,7 @@ export const addReadingFlags = (command: Command): Command =>
     .option('--grid <degrees>', 'make places from the columns lat and lon, in cells of this size, such as 0.01');
 
 export interface KafkaFlags {
-  brokers?: string[];
+  brokers?: string;
   topic: string;
   format: 'json' | 'avro' | 'csv';
   schemaRegistry?: string;
@@ -80,7 +80,7 @@ export interface KafkaFlags {
 export const addKafkaFlags = (command: Command): Command =>
   command
     .optionsGroup('Kafka:')
-    .option('--brokers <host:port,...>', 'the Kafka brokers', (text) => text.split(',').map((broker) => broker.trim()))
+    .option('--brokers <host:port,...>', 'the Kafka brokers')
     .option('--topic <name>', 'the topic of location records', 'locations')
     .addOption(
       new Option('--format <format>', 'how its messages are written').choices(['json', 'avro', 'csv']).default('json'),
@@ -91,3 +91,8 @@ export const addKafkaFlags = (command: Command): Command =>
 /** Ends a command's help with lines to paste. */
 export const addExamples = (command: Command, ...lines: string[]): Command =>
   command.addHelpText('after', `\nExamples:\n${lines.map((line) => `  ${line}`).join('\n')}`);
+
+export const addListenFlags = (command: Command): Command =>
+  command
+    .option('--host <address>', 'where to listen; any but loopback needs a token', '127.0.0.1')
+    .option('--port <port>', 'the port; 0 takes any free one', wholeNumber(0, 65_535), DEFAULT_PORT);

@@ -1,0 +1,115 @@
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { type Command, Option } from 'commander';
+import type { Logger } from 'pino';
+import type { Bridge, BridgeOptions } from '../../kafka/api.js';
+import type { Service } from '../../service/api.js';
+import {
+  addExamples,
+  addKafkaFlags,
+  addListenFlags,
+  addReadingFlags,
+  duration,
+  type KafkaFlags,
+  type ReadingFlags,
+  repeated,
+  size,
+} from '../flags.js';
+import type { ListenFlags } from '../listening.js';
+
+interface ServeFlags
+  extends ListenFlags,
+    ReadingFlags,
+    KafkaFlags,
+    Pick<BridgeOptions, 'prefix' | 'topTopic' | 'topFormat' | 'deadLetterTopic' | 'group'> {
+  data: string;
+  sql?: string[];
+  slice?: number;
+  window?: number;
+  memory: number;
+  clock: 'event' | 'wall';
+  logLevel: string;
+}
+
+export function register(program: Command): void {
+  const command = program
+    .command('serve')
+    .description('run the server; it needs no broker')
+    .option('--data <dir>', 'the data folder', 'cotrail-data')
+    .option('--sql <file>', 'tables and views to add to the built-in ones; may be repeated', repeated)
+    .option('--slice <duration>', "the length of a slice (default: the folder's own, or 15m)", duration)
+    .option('--window <duration>', "how much history counts (default: the folder's own, or 7d)", duration)
+    .addOption(
+      new Option('--memory <size>', 'the most state to hold in memory').argParser(size).default(size('2GB'), '2GB'),
+    )
+    .addOption(
+      new Option('--clock <source>', 'with wall, an idle feed still expires')
+        .choices(['event', 'wall'])
+        .default('event'),
+    )
+    .addOption(
+      new Option('--log-level <level>', 'what to log').choices(['debug', 'info', 'warn', 'error']).default('info'),
+    );
+  addListenFlags(command.optionsGroup('Access:'))
+    .option('--tokens <file>', 'named tokens with roles; COTRAIL_TOKEN holds one that may do anything')
+    .option('--tls-cert <file>', 'a certificate chain in PEM, for HTTPS')
+    .option('--tls-key <file>', 'its private key');
+  addReadingFlags(command);
+  addKafkaFlags(command)
+    .option('--prefix <name>', "the start of the names of cotrail's topics and group (default: cotrail)")
+    .option('--top-topic <name>', 'where top documents go (default: PREFIX.top)')
+    .addOption(new Option('--top-format <format>', 'how they are written (default: json)').choices(['json', 'avro']))
+    .option('--dead-letter-topic <name>', 'where unreadable messages go (default: PREFIX.dead-letters)')
+    .option('--group <name>', 'the consumer group (default: PREFIX)')
+    .action(serve);
+  for (const option of command.options) option.env(`COTRAIL_${option.name().replaceAll('-', '_').toUpperCase()}`);
+  addExamples(
+    command,
+    'cotrail serve --data ./cotrail-data',
+    'cotrail serve --brokers localhost:9092 --topic locations',
+    'COTRAIL_TOKEN=$(cat token) cotrail serve --host 0.0.0.0 --tls-cert cert.pem --tls-key key.pem',
+  );
+}
+
+async function serve(flags: ServeFlags): Promise<void> {
+  const { listenOptions, openLog, stopSignal } = await import('../listening.js');
+  const stopped = once(stopSignal(), 'abort');
+  const listen = await listenOptions(flags);
+  const sql = await Promise.all((flags.sql ?? []).map((file) => readFile(file, 'utf8')));
+  const log = openLog(flags.logLevel);
+  const { columns, timeFormat, timeZone, grid } = flags;
+
+  // The engine starts on its own thread while this one loads the server.
+  const { openService } = await import('../../service/open.js');
+  const [service, { startServer }] = await Promise.all([
+    openService({
+      data: flags.data,
+      sliceMs: flags.slice,
+      windowMs: flags.window,
+      memoryBytes: flags.memory,
+      clock: flags.clock,
+      sql,
+    }),
+    import('../../http/server.js'),
+  ]);
+  let bridge: Bridge | undefined;
+  try {
+    bridge = await connectKafka(service, flags, log);
+    const reading = { columns, timeFormat, timeZone, grid };
+    const server = await startServer({ ...listen, service, reading, log, kafkaStatus: () => bridge?.status() ?? null });
+    log.info({ data: flags.data }, `listening on ${server.url}`);
+    await stopped;
+    log.info('stopping: finishing open requests, then saving a checkpoint');
+    await server.close();
+  } finally {
+    await bridge?.close();
+    await service.close();
+  }
+  log.info('stopped');
+}
+
+async function connectKafka(service: Service, flags: ServeFlags, log: Logger): Promise<Bridge | undefined> {
+  if (!flags.brokers) return undefined;
+  const { startBridge } = await import('../../kafka/bridge.js');
+  return startBridge(service, { ...flags, brokers: flags.brokers, reading: flags, log });
+}
