@@ -1,0 +1,85 @@
+/** Aggregate calls in their plainest form, and the relation that computes them for one set of keys. */
+import type { SqlType } from '../rows/types.js';
+import { widened } from './arithmetic.js';
+import {
+  BIGINT,
+  fingerprint,
+  integer,
+  isLiteral,
+  operandsOf,
+  type Variable,
+  variable,
+  variableFor,
+} from './expression.js';
+import { and, asTest, coalesce, not } from './logic.js';
+import { orNullRow } from './lookups.js';
+import type { AggregateCall, Expression } from './plan.js';
+import { aggregate, distinct, project, type Relation } from './relation.js';
+import { isInteger } from './types.js';
+
+const isCount = ({ fn }: AggregateCall): boolean => fn === 'count' || fn === 'countDistinct';
+
+/** The condition under which a value is 1, if it is otherwise 0. */
+function indicated(value: Expression): Expression | null {
+  if (!isInteger(value.type)) return null;
+  const [source] = operandsOf(value, 'cast') ?? [];
+  if (source)
+    return source.type.kind === 'boolean' && !source.nullable ? source : value.nullable ? null : indicated(source);
+  const [test, then, otherwise, more] = operandsOf(value, 'case') ?? [];
+  if (!test || more) return null;
+  if (isLiteral(then, '1') && isLiteral(otherwise, '0')) return test;
+  return isLiteral(then, '0') && isLiteral(otherwise, '1') && !test.nullable ? not(test) : null;
+}
+
+/** `filter` is TRUE where there is none. A sum is a count only where its group cannot be empty. */
+export function plainCall(
+  fn: AggregateCall['fn'],
+  argument: Expression | null,
+  filter: Expression,
+  groupsHaveRows: boolean,
+): AggregateCall {
+  const test = asTest(filter);
+  const isUnfiltered = isLiteral(test, true);
+  if (fn === 'sum' && argument && groupsHaveRows && isUnfiltered) {
+    const counted = isInteger(argument.type) && isLiteral(argument, '1') ? test : indicated(argument);
+    if (counted) return plainCall('count', null, counted, true);
+  }
+  const [condition, then, otherwise, more] = (argument && operandsOf(argument, 'case')) ?? [];
+  if (condition && !more && isLiteral(otherwise, null))
+    return plainCall(fn, then, and([test, condition]), groupsHaveRows);
+  return { fn, argument: fn === 'count' && !argument?.nullable ? null : argument, filter: isUnfiltered ? null : test };
+}
+
+export function resultOf(call: AggregateCall, groupsHaveRows: boolean): Variable {
+  if (isCount(call) || !call.argument) return variable({ name: 'count', type: BIGINT, nullable: false });
+  const type: SqlType = call.fn === 'sum' ? widened(call.argument.type) : call.argument.type;
+  const canOverflow = call.fn === 'sum' && type.kind === 'double';
+  return variable({
+    name: call.fn,
+    type,
+    nullable: !groupsHaveRows || call.argument.nullable || call.filter !== null || canOverflow,
+  });
+}
+
+/** The keys, then the calls. With no keys there is a row even for no input. */
+export function group(input: Relation, keys: Expression[], calls: AggregateCall[]): Relation {
+  const grouped = groupsWithRows(input, keys, calls);
+  if (keys.length > 0) return grouped;
+  const total = orNullRow(grouped);
+  return project(
+    total,
+    total.columns.map((column, i) => (isCount(calls[i]) ? coalesce([column, integer(0)]) : column)),
+  );
+}
+
+function groupsWithRows(input: Relation, keys: Expression[], calls: AggregateCall[]): Relation {
+  const columns = [...keys.map((key) => variableFor(key)), ...calls.map((call) => resultOf(call, true))];
+  const [{ fn, argument, filter } = {} as AggregateCall] = calls;
+  if (calls.length !== 1 || fn !== 'countDistinct' || !argument || filter)
+    return aggregate(input, keys, calls, columns);
+  const position = keys.findIndex((key) => fingerprint(key) === fingerprint(argument));
+  const values = distinct(input, position < 0 ? [...keys, argument] : keys);
+  const counted = values.columns.at(position) as Variable;
+  const count: AggregateCall = { fn: 'count', argument: counted.nullable ? counted : null, filter: null };
+  return aggregate(values, values.columns.slice(0, keys.length), [count], columns);
+}
