@@ -9,6 +9,8 @@ export type * from '../collisions/types.js';
 
 export interface ServiceOptions {
   data: string;
+  /** Refuses a folder that holds no data yet, where otherwise it would be made. */
+  mustExist?: boolean;
   /** Left out, these are the folder's own, or 15 minutes and 7 days in a new one. */
   sliceMs?: number;
   windowMs?: number;
@@ -40,15 +42,25 @@ export interface AuditEntry extends AuditEvent {
   time: string;
 }
 
-export interface WriteOptions {
+export interface Idempotent {
+  /** A write that repeats a recent key is not applied again, and gets the first one's answer. */
   idempotencyKey?: string;
+  /** Stands for the request's content. A repeated key with another fingerprint is a conflict. */
+  fingerprint?: string;
+}
+
+export interface WriteOptions extends Idempotent {
   /** Durable facts that commit with the write, such as source offsets. Null removes one. */
   notes?: Record<string, string | null>;
+  /** The write is a conflict unless, when its turn comes, these of its `notes` have these values. */
+  expectedNotes?: Record<string, string | null>;
   /** The rows come from a file whose times were checked as a whole, so none of them waits. */
   history?: boolean;
   /** Puts the objects that the write watches, unwatches or changes by SQL in the audit trail. */
   caller?: Caller;
 }
+
+export type WatchSettings = Partial<Omit<Watch, 'no'>>;
 
 export interface ViewQuery {
   filters?: { column: string; operator: 'eq' | 'gt' | 'gte' | 'lt' | 'lte' | 'is'; value: string }[];
@@ -81,10 +93,15 @@ export interface Service {
   /** Lists are `catchingUp` while any source says that it is behind. */
   setBehind(source: string, behind: boolean): Promise<void>;
 
-  watch(no: string, settings?: Partial<Omit<Watch, 'no'>>): Promise<{ created: boolean; document: TopDocument }>;
+  /** A setting that is left out keeps its value, or gets its default. */
+  watch(
+    no: string,
+    settings?: WatchSettings,
+    options?: Idempotent,
+  ): Promise<{ created: boolean; document: TopDocument }>;
   /** False if it was not watched. */
-  unwatch(no: string): Promise<boolean>;
-  erase(no: string): Promise<void>;
+  unwatch(no: string, options?: Idempotent): Promise<boolean>;
+  erase(no: string, options?: Idempotent): Promise<void>;
   watches(): Watch[];
   top(no: string): TopDocument | undefined;
   /** The same document as JSON, built once for each version. */
