@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { register as backup } from './commands/backup.js';
+import { register as demo } from './commands/demo.js';
 import { register as explain } from './commands/explain.js';
 import { register as restore } from './commands/restore.js';
 import { register as serve } from './commands/serve.js';
@@ -13,7 +14,7 @@ import { addExamples } from './flags.js';
 const { description, version } = createRequire(import.meta.url)('../../package.json');
 
 const program = new Command('cotrail').description(description).version(version).exitOverride();
-for (const register of [serve, watch, validate, explain, backup, restore]) register(program);
+for (const register of [demo, serve, watch, validate, explain, backup, restore]) register(program);
 for (const command of program.commands) command.showHelpAfterError(`See: cotrail ${command.name()} --help`);
 addExamples(program, 'cotrail demo', 'cotrail top 100000000009 records.csv', 'cotrail serve --data ./cotrail-data');
 

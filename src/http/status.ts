@@ -1,4 +1,4 @@
-/** The answer of /v1/status. The console shares these types, so they need nothing of Node. */
+/** The answer of /v1/status. The metrics and the console are read off it. */
 import type { KafkaStatus } from '../kafka/api.js';
 
 export interface TableStatus {
