@@ -4,8 +4,11 @@ import { Command, CommanderError } from 'commander';
 import { register as backup } from './commands/backup.js';
 import { register as demo } from './commands/demo.js';
 import { register as explain } from './commands/explain.js';
+import { register as generate } from './commands/generate.js';
+import { register as replay } from './commands/replay.js';
 import { register as restore } from './commands/restore.js';
 import { register as serve } from './commands/serve.js';
+import { register as top } from './commands/top.js';
 import { register as validate } from './commands/validate.js';
 import { register as watch } from './commands/watch.js';
 import { ExitCode, reportFailure } from './exit.js';
@@ -14,7 +17,8 @@ import { addExamples } from './flags.js';
 const { description, version } = createRequire(import.meta.url)('../../package.json');
 
 const program = new Command('cotrail').description(description).version(version).exitOverride();
-for (const register of [demo, serve, watch, validate, explain, backup, restore]) register(program);
+for (const register of [demo, serve, watch, replay, top, validate, explain, generate, backup, restore])
+  register(program);
 for (const command of program.commands) command.showHelpAfterError(`See: cotrail ${command.name()} --help`);
 addExamples(program, 'cotrail demo', 'cotrail top 100000000009 records.csv', 'cotrail serve --data ./cotrail-data');
 
