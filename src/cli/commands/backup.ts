@@ -1,9 +1,10 @@
 import { createWriteStream } from 'node:fs';
-import { open, rename, rm, stat } from 'node:fs/promises';
+import { rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
 import { Refusal } from '../../rows/refusal.js';
+import { syncFolder } from '../../store/folder.js';
 import { WrongCall } from '../exit.js';
 import { addExamples, addUrlFlag } from '../flags.js';
 
@@ -23,12 +24,11 @@ async function backup(file: string, { url }: { url: string }): Promise<void> {
   const { Client } = await import('../client.js');
   const response = await new Client(url).open('GET', '/v1/backup');
   const partial = `${file}.${process.pid}.partial`;
-  const output = createWriteStream(partial, { flags: 'wx', mode: 0o600 });
+  const output = createWriteStream(partial, { flags: 'wx', mode: 0o600, flush: true });
   try {
     await pipeline(response, output);
-    await sync(partial);
     await rename(partial, file);
-    await sync(dirname(file));
+    await syncFolder(dirname(file));
   } catch (error) {
     await rm(partial, { force: true });
     if ((error as NodeJS.ErrnoException).code !== 'ECONNRESET') throw error;
@@ -38,9 +38,4 @@ async function backup(file: string, { url }: { url: string }): Promise<void> {
     );
   }
   console.error(`Wrote ${file} (${output.bytesWritten.toLocaleString('en')} bytes).`);
-}
-
-async function sync(path: string): Promise<void> {
-  const handle = await open(path);
-  await handle.sync().finally(() => handle.close());
 }
