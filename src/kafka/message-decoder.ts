@@ -144,7 +144,7 @@ export class MessageDecoder {
     return decoder;
   }
 
-  /** An Avro array ends in a zero byte. A record ends in the last character of `ci`, which is never NUL. */
+  /** An Avro array ends in a zero byte. A record ends in the last character of `ci`, and no real id ends in NUL. */
   private plainAvroDecoder(): Decoder {
     const record = avroDecoder(this.builder, avroSchema('location'));
     const batch = avroDecoder(this.builder, avroSchema('location-batch'));

@@ -7,7 +7,7 @@ export interface Entry {
 }
 
 const SLACK = 10_000;
-const MAX_NEW_KEYS = 1_000_000;
+const MAX_NEW_KEYS = 250_000;
 
 /** What waits to be published, in order: every change while the broker keeps up, and else each key's newest. */
 export class Owed {

@@ -31,7 +31,7 @@ class Lane {
   fetchOffset: number;
   batchTime = 0;
   time = Number.NEGATIVE_INFINITY;
-  private lastSample = Number.POSITIVE_INFINITY;
+  private lastSample = Number.NEGATIVE_INFINITY;
 
   constructor(
     readonly partition: number,

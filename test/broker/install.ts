@@ -20,7 +20,8 @@ const JARS = join(HOME, createHash('sha256').update(readFileSync(POM)).digest('h
 const REGISTRY_VERSION = '2.6.13.Final';
 
 /** Without the optimizing compiler and the parallel collector, a JVM starts in half the time. */
-export const JAVA_FLAGS = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Xmx512m', '-cp', join(JARS, '*')];
+export const QUICK_JVM = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Xmx512m'];
+export const JAVA_FLAGS = [...QUICK_JVM, '-cp', join(JARS, '*')];
 /** Holds the usual scripts of a Kafka distribution, under their usual names. */
 export const TOOLS = join(HOME, 'bin');
 
@@ -32,7 +33,7 @@ const TOOL_CLASSES = {
   'kafka-acls.sh': 'org.apache.kafka.tools.AclCommand',
 };
 
-export const isInstalled = (program: string): boolean => !spawnSync(program, ['-version']).error;
+const isInstalled = (program: string): boolean => !spawnSync(program, ['-version']).error;
 export const canRunKafka = (): boolean => isInstalled('java') && (existsSync(JARS) || isInstalled('mvn'));
 
 export function installKafka(): void {
@@ -58,6 +59,7 @@ export function installRegistry(): string {
 /** Test files run side by side, so each fetches into a folder of its own, and the first to finish wins. */
 function fetchInto(folder: string, name: string, goal: string[]): void {
   console.error(`Fetching ${name} through Maven (once)…`);
+  mkdirSync(HOME, { recursive: true });
   const scratch = mkdtempSync(join(HOME, 'fetch-'));
   try {
     copyFileSync(POM, join(scratch, 'pom.xml'));
