@@ -2,6 +2,7 @@
 import type { Evidence, ScanOptions, ScanResult, TopDocument, Watch } from '../collisions/types.js';
 import type { Counts, EngineStatus } from '../engine/api.js';
 import type { Batch } from '../rows/batch.js';
+import type { Refusal } from '../rows/refusal.js';
 import type { Value } from '../rows/types.js';
 import type { Catalog } from '../sql/plan.js';
 
@@ -84,6 +85,8 @@ export interface Validation {
 /** Failures that a user can act on are thrown as `Refusal`. The synchronous members never wait for the engine. */
 export interface Service {
   readonly catalog: Catalog;
+  /** Resolves only if the engine's thread dies. Every call fails from then on, until the folder is opened again. */
+  readonly failed: Promise<Refusal>;
 
   /** Resolves once the rows are durable and visible. Writes apply in the order of the calls. It takes the batches' buffers. */
   write(batches: Batch[], options?: WriteOptions): Promise<Counts>;

@@ -31,6 +31,14 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
   let closed: Promise<void> | undefined;
   let recentQueries = { since: 0, entries: new Map<string, Promise<void>>() };
 
+  let onDeath: Facade['onDeath'] = () => {};
+  const failed = new Promise<Refusal>((resolve) => {
+    onDeath = (cause) => {
+      death = cause;
+      resolve(cause);
+    };
+  });
+
   function published(): TopLists {
     if (death) throw death;
     return lists;
@@ -89,6 +97,7 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
     get catalog() {
       return catalog;
     },
+    failed,
     write(batches, options = {}) {
       const buffers = buffersOf(batches);
       const bytes = buffers.reduce((total, buffer) => total + buffer.byteLength, 0);
@@ -143,10 +152,6 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
       const changed = lists.apply(event.update);
       if (changed.length > 0) for (const listener of topListeners) listener(changed);
     }
-  }
-
-  function onDeath(cause: Refusal): void {
-    death = cause;
   }
 
   return { service, onEvent, onDeath };
