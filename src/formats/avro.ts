@@ -17,8 +17,13 @@ export interface AvroOptions {
 /**
  * Reads one or more values of the writer's schema, end to end. A value is a record, an array of records,
  * or a record whose only field is such an array. Refuses at once a schema that lacks a needed field.
+ * The decoder returns how many rows it met.
  */
-export function avroDecoder(builder: BatchBuilder, writerSchema: unknown, { op, debezium }: AvroOptions = {}): Decoder {
+export function avroDecoder(
+  builder: BatchBuilder,
+  writerSchema: unknown,
+  { op, debezium }: AvroOptions = {},
+): (...payload: Parameters<Decoder>) => number {
   const compiler = new AvroCompiler(builder, writerSchema);
   const { cursor, type } = compiler;
   let row = 0;
@@ -56,6 +61,7 @@ export function avroDecoder(builder: BatchBuilder, writerSchema: unknown, { op, 
       readValue();
       if (cursor.at === at) cursor.damaged('its values hold nothing');
     } while (cursor.at < end);
+    return row;
   };
 }
 

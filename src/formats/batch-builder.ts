@@ -24,6 +24,8 @@ export interface BuilderOptions {
   now?: () => number;
   /** A row whose window time is later than this is bad, for the reason that `fault` gives. */
   latest?: { time: number; fault: (time: number) => string };
+  /** Hands over a batch whenever it has this many rows. No mark outlasts that. */
+  cut?: { rows: number; take: (batch: Batch) => void };
 }
 
 export const describeBadRow = ({ column, reason }: Omit<BadRow, 'row'>, where: string): string =>
@@ -71,9 +73,10 @@ export class BatchBuilder {
     if (this.timeColumn >= 0 && cells[this.timeColumn] > this.safeTime) this.checkTime(cells[this.timeColumn]);
     if (draft.fault === null) this.ops[this.count++] = op;
     else this.reject({ row, ...draft.fault });
+    if (this.count === this.options.cut?.rows) this.options.cut.take(this.finish());
   }
 
-  reject(bad: BadRow): void {
+  private reject(bad: BadRow): void {
     this.hasStrayTexts = true;
     if (this.options.onBadRow) this.options.onBadRow(bad);
     else {

@@ -128,8 +128,11 @@ export class CsvSplitter {
   }
 
   private add(start: number, end: number, form: number): void {
-    // No row within the limit has so many fields.
-    if (this.count === MAX_ROW_BYTES) return;
+    // No row within the limit has so many fields. The last one that is not empty stands for the rest.
+    if (this.count === MAX_ROW_BYTES) {
+      if (start === end) return;
+      this.count--;
+    }
     const at = this.count++ * 3;
     if (at === this.fields.length) {
       const old = this.fields;

@@ -87,7 +87,7 @@ function fits(type: SqlType, integer: bigint): boolean {
   return BigInt.asIntN(type.kind === 'int' ? 32 : 64, integer) === integer;
 }
 
-const typeName = (type: SqlType): string =>
+export const typeName = (type: SqlType): string =>
   type.kind === 'decimal' ? `DECIMAL(${type.precision}, ${type.scale})` : type.kind.toUpperCase();
 
 function refuse(input: unknown, cause: string): never {
