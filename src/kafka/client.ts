@@ -111,12 +111,14 @@ export class KafkaClient {
     if (!/^[\w.-]{1,249}$/.test(name)) {
       throw new Refusal('invalid', "a topic's name has 1 to 249 letters, digits, dots, hyphens and underscores");
     }
-    return (await this.anyLink()).send(metadata(name));
+    const answer = await (await this.anyLink()).send(metadata(name));
+    this.config.lastSeen = answer.brokers;
+    return answer;
   }
 
   async anyLink(): Promise<Link> {
     let failure: unknown;
-    for (const seed of this.seed ? [this.seed] : this.config.seeds) {
+    for (const seed of this.seed ? [this.seed] : [...this.config.seeds, ...this.config.lastSeen]) {
       try {
         const link = await this.link(seed);
         this.seed = seed;

@@ -20,6 +20,8 @@ export interface RegistryConfig {
 
 export interface KafkaConfig {
   seeds: Address[];
+  /** The cluster's brokers as a client last saw them, for when the seeds are down. */
+  lastSeen: Address[];
   clientId: string;
   tls: SecureContextOptions | null;
   sasl: { mechanism: string; username: string; password: string } | null;
@@ -55,6 +57,7 @@ export function loadConfig({ brokers, kafkaConfig, schemaRegistry }: ConnectionO
   if (unused) throw new Refusal('invalid', `${unused} is set, but security.protocol is ${protocol}`);
   return {
     seeds: brokers.split(',').map(parseAddress),
+    lastSeen: [],
     clientId: settings['client.id'] ?? 'cotrail',
     tls: usesTls ? tlsOptions(settings, '', folder) : null,
     sasl: usesSasl ? saslOptions(settings) : null,

@@ -11,6 +11,7 @@ export interface Topic {
 }
 
 export interface Metadata {
+  brokers: Address[];
   controller: Address | undefined;
   /** Null if there is no such topic. */
   topic: Topic | null;
@@ -68,10 +69,14 @@ export const metadata = (name: string): Exchange<Metadata> => ({
       skipTaggedFields(decoder);
     });
     decoder.readUVarIntString(); // cluster id
-    const controller = brokers.get(decoder.readInt32());
+    const cluster = {
+      clientSideThrottleTime,
+      brokers: [...brokers.values()],
+      controller: brokers.get(decoder.readInt32()),
+    };
     decoder.readUVarInt(); // one topic
     const errorCode = decoder.readInt16();
-    if (errorCode === UNKNOWN_TOPIC) return { clientSideThrottleTime, controller, topic: null };
+    if (errorCode === UNKNOWN_TOPIC) return { ...cluster, topic: null };
     check(errorCode);
     decoder.readUVarIntString(); // name
     const topic: Topic = { name, id: (decoder.readBytes(UUID_BYTES) as Buffer).toString('base64url'), leaders: [] };
@@ -86,7 +91,7 @@ export const metadata = (name: string): Exchange<Metadata> => ({
       for (let replicaLists = 3; replicaLists > 0; replicaLists--) decoder.readUVarIntArray(() => decoder.readInt32());
       skipTaggedFields(decoder);
     });
-    return { clientSideThrottleTime, controller, topic };
+    return { ...cluster, topic };
   },
 });
 

@@ -2,7 +2,6 @@
  * Writes a topic's messages to a table exactly once. Each write carries the offsets that its rows lead up to,
  * and holds only if the write before it did: else a refused write would be skipped by the one behind it.
  */
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LOCATIONS } from '../collisions/schema.js';
 import type { Batch } from '../rows/batch.js';
 import { Refusal } from '../rows/refusal.js';
@@ -84,10 +83,9 @@ export class Ingest {
           await Promise.all(writes);
           if (!reader.closed) await this.setBehind(false);
         }
-        if (reader.caughtUp) {
-          await reader.wait();
-          if (reader.caughtUp) healthy();
-        } else await nextTurn();
+        if (!reader.caughtUp) continue;
+        await reader.wait();
+        if (reader.caughtUp) healthy();
       }
     } finally {
       await Promise.all(writes);
@@ -102,6 +100,7 @@ export class Ingest {
       await this.store(progress, batch.count > 0 ? [batch] : []);
       if (messages === 0) return;
       this.maxMessages *= 2;
+      if (this.verdict && progress.offsets[this.verdict.partition] > this.verdict.offset) this.verdict = undefined;
       if (!reader.closed) healthy();
     } catch (error) {
       const blamesRows = error instanceof Refusal && (error.kind === 'invalid' || error.kind === 'too-large');

@@ -1,5 +1,6 @@
 /** Turns a topic's messages into a table's batches. A message counts whole or not at all. */
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LOCATIONS } from '../collisions/schema.js';
 import { avroDecoder } from '../formats/avro.js';
 import { BatchBuilder } from '../formats/batch-builder.js';
@@ -32,9 +33,11 @@ export interface BadMessages {
 }
 
 const FORMATS = ['json', 'csv', 'avro', 'debezium'] as const;
-/** Large enough to make a commit's own cost small, and decoded soon enough that reads on this thread do not notice. */
+/** Large enough to make a commit's own cost small. */
 const BATCH_ROWS = 50_000;
 const BATCH_BYTES = 16 * 2 ** 20;
+/** This thread also answers reads, so it lets them in after every few milliseconds of decoding. */
+const TURN_BYTES = 256 * 1024;
 /** A bad message takes as long as this many good bytes. */
 const BAD_MESSAGE_BYTES = 4096;
 /** A registry's replica may lag, so its "no such schema" is believed only briefly. */
@@ -71,7 +74,7 @@ export class MessageDecoder {
   /** Reads until there is a full batch, or the reader has caught up or is closed. */
   async gather(reader: TopicReader, bad: BadMessages, maxMessages = Infinity, verdict?: Verdict): Promise<Gathered> {
     const last = { partition: -1, offset: -1 };
-    let [messages, bytes] = [0, 0];
+    let [messages, bytes, turnEnd] = [0, 0, TURN_BYTES];
     while (messages < maxMessages && this.builder.count < BATCH_ROWS && bytes < BATCH_BYTES) {
       const message = reader.next();
       if (!message) {
@@ -87,6 +90,9 @@ export class MessageDecoder {
       bytes += message.keyLength + message.valueLength + (outcome === null ? 0 : BAD_MESSAGE_BYTES);
       last.partition = message.partition;
       last.offset = message.offset;
+      if (bytes < turnEnd) continue;
+      turnEnd = bytes + TURN_BYTES;
+      await nextTurn();
     }
     return { batch: this.builder.finish(), messages, last };
   }
@@ -107,7 +113,7 @@ export class MessageDecoder {
     const slot = isTombstone ? ~id : id;
     const known = this.framed.get(slot);
     if (known) return this.apply(known, bytes, start + FRAME_BYTES, end);
-    return this.learn(this.registry, slot).then((decoder) => this.apply(decoder, bytes, start + FRAME_BYTES, end));
+    return this.learnAndRead(this.registry, slot, message);
   }
 
   private apply(decode: Decoder, bytes: Buffer, start: number, end: number): string | null {
@@ -125,7 +131,7 @@ export class MessageDecoder {
     return null;
   }
 
-  private async learn(registry: Registry, slot: number): Promise<Decoder> {
+  private async learnAndRead(registry: Registry, slot: number, message: MessageCursor): Promise<string | null> {
     let decoder: Decoder;
     try {
       const isKey = slot < 0;
@@ -141,7 +147,7 @@ export class MessageDecoder {
       setTimeout(() => this.framed.delete(slot), UNKNOWN_SCHEMA_MS).unref();
     }
     this.framed.set(slot, decoder);
-    return decoder;
+    return this.read(message);
   }
 
   /** An Avro array ends in a zero byte. A record ends in the last character of `ci`, and no real id ends in NUL. */

@@ -38,6 +38,9 @@ export const OUTLET_SETTINGS = {
   'max.compaction.lag.ms': String(3_600_000),
 };
 
+/** How often to look whether the topic was deleted, and has to be filled again. */
+const CHECK_MS = 5000;
+
 export class Outlet implements Job {
   readonly name: string;
   private owed = new Owed();
@@ -107,6 +110,7 @@ export class Outlet implements Job {
       return { partition: strays.get(text) ?? partitionOf(key, topic), key, value, headers };
     };
     let producer: Producer | undefined;
+    let checkAt = Date.now() + CHECK_MS;
     while (!this.owed.isVoid) {
       const isLast = stopping.aborted;
       this.sending = this.owed.take();
@@ -126,7 +130,10 @@ export class Outlet implements Job {
       }
       healthy();
       if (isLast) return;
-      if (this.owed.size === 0 && !this.owed.isVoid && !stopping.aborted) await wakeup.wait();
+      if (this.owed.size === 0 && !this.owed.isVoid && !stopping.aborted) await wakeup.wait(CHECK_MS);
+      if (Date.now() < checkAt) continue;
+      checkAt = Date.now() + CHECK_MS;
+      if ((await client.topic(topic.name))?.id !== topic.id) return;
     }
   }
 
