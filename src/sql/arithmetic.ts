@@ -66,7 +66,7 @@ export function expectTime(operand: Operand, user: string): Expression {
   return isTime(value.type) ? value : refuse(`${user} needs a TIMESTAMP or a DATE, not ${typeName(value.type)}`);
 }
 
-export function shift(time: Expression, operator: '+' | '-', ms: number, type = TIMESTAMP): Expression {
+export function shift(time: Expression, operator: '+' | '-', ms: number, type: SqlType = TIMESTAMP): Expression {
   if (time.kind !== 'literal' || time.value === null) return strictCall(operator, type, [time, integer(ms)]);
   return literal(type, Number(time.value) + (operator === '+' ? ms : -ms));
 }

@@ -5,14 +5,13 @@ import { bindCondition } from './bind-expression.js';
 import { unified } from './casts.js';
 import { compareRows } from './comparisons.js';
 import { idsOf, literal, orNull, TRUE, variableFor } from './expression.js';
-import { inline } from './inline.js';
 import { and, coalesce } from './logic.js';
 import { lateralJoin, where } from './lookups.js';
-import type { Expression } from './plan.js';
+import type { Expression, ViewSchema } from './plan.js';
 import { at, refuse } from './refuse.js';
 import { correlation, extend, outerJoin, project, type Relation, scan, UNIT, union } from './relation.js';
 import { type Environment, type Field, findField } from './scope.js';
-import { allowOnly, bodyOf, namesOf, relationName, unsupportedNode } from './syntax.js';
+import { allowOnly, bodyOf, namesOf, parseQuery, relationName, unsupportedNode } from './syntax.js';
 
 export interface Source {
   relation: Relation;
@@ -74,24 +73,28 @@ function named(
   return { relation, fields };
 }
 
-export function bindName({ catalog, ctes, dependsOn }: Environment, syntax: RangeVar): Source {
+export function bindName(environment: Environment, syntax: RangeVar): Source {
+  const { catalog, ctes, dependsOn } = environment;
   const name = relationName(syntax);
   const cte = ctes.get(name);
   if (cte) return named(renamed(cte, []), syntax.alias, name);
   dependsOn.add(name);
   const table = catalog.tables.find((candidate) => candidate.name === name);
   if (table) return named(scan(table), syntax.alias, name, table.columns.length);
-  const view =
-    catalog.views.find((candidate) => candidate.name === name) ??
-    refuse(`table or view ${quoted(name)} does not exist`);
-  return named(
-    renamed(
-      inline(view.plan, catalog),
-      view.plan.columns.map((column) => column.name),
-    ),
-    syntax.alias,
-    name,
-  );
+  const view = catalog.views.find((candidate) => candidate.name === name);
+  if (!view) refuse(`table or view ${quoted(name)} does not exist`);
+  const names = view.plan.columns.map((column) => column.name);
+  return named(renamed(relationOf(environment, view), names), syntax.alias, name);
+}
+
+const boundViews = new WeakMap<ViewSchema, Relation>();
+
+/** A view is bound again from its SQL, since its plan no longer shows its outer joins, and so its keys. */
+function relationOf(environment: Environment, view: ViewSchema): Relation {
+  const fresh = { ...environment, ctes: new Map(), dependsOn: new Set<string>(), outer: null };
+  const relation = boundViews.get(view) ?? environment.bindQuery(parseQuery(view.query), fresh);
+  boundViews.set(view, relation);
+  return relation;
 }
 
 function bindJoin(environment: Environment, syntax: JoinExpr, before: Field[]): Source {

@@ -50,13 +50,12 @@ export class GroupBinder implements Groups {
   private readonly groupsHaveRows: boolean;
 
   /** A key is syntax, or a column that came from a `*`. */
-  constructor(scope: Scope, sets: (Node | Field)[][], dropRepeats: boolean) {
+  constructor(scope: Scope, sets: (Node | Field)[][]) {
     this.below = { ...scope, clause: 'GROUP BY', lookups: [] };
-    const all = sets.map((set) => [...new Set(set.map((key) => this.addKey(key)))].sort((a, b) => a - b));
-    this.sets = dropRepeats ? [...new Map(all.map((set) => [set.join(), set])).values()] : all;
-    this.groupsHaveRows = all.every((set) => set.length > 0);
+    this.sets = sets.map((set) => [...new Set(set.map((key) => this.addKey(key)))].sort((a, b) => a - b));
+    this.groupsHaveRows = this.sets.every((set) => set.length > 0);
     for (const [position, { output }] of this.keys.entries())
-      output.nullable ||= all.some((set) => !set.includes(position));
+      output.nullable ||= this.sets.some((set) => !set.includes(position));
   }
 
   private addKey(key: Node | Field): number {

@@ -38,7 +38,7 @@ function bindRows(syntax: SelectStmt, around: Environment): Selected {
         'fromClause',
         'whereClause',
         'groupClause',
-        'groupDistinct',
+
         'havingClause',
         'windowClause',
       );

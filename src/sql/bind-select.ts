@@ -5,17 +5,18 @@ import { bindCondition, bindOperand, bindValue } from './bind-expression.js';
 import { bindFrom } from './bind-from.js';
 import { GroupBinder, hasAggregate, spelling } from './bind-groups.js';
 import { type Operand, typed, type Untyped } from './casts.js';
-import { fingerprint, idsOf, readsAny, variableFor, variablesOf, withoutRepeats } from './expression.js';
+import { defaultName } from './column-name.js';
+import { fingerprint, variableFor, withoutRepeats } from './expression.js';
 import { groupingSets } from './grouping-sets.js';
 import { MAX_COLUMNS } from './limits.js';
-import { replacing, substitute } from './logic.js';
 import { where, withLookups } from './lookups.js';
 import type { Expression } from './plan.js';
-import { bindSortTerms, limited, type Ranking, ranked, type SortTerm, Windows } from './ranking.js';
+import { bindSortTerms, limited, type SortTerm, Windows } from './ranking.js';
 import { at, refuse, refuseAt } from './refuse.js';
-import { distinct, project, type Relation, rowNumber } from './relation.js';
+import { project, type Relation } from './relation.js';
 import { bareName, type Environment, expandStar, type Field, findField, isStar, type Scope } from './scope.js';
-import { bodyOf, builtinName } from './syntax.js';
+import { SelectedRows } from './selected-rows.js';
+import { bodyOf } from './syntax.js';
 
 /** A query's rows. A column that is a bare quoted string or NULL may yet take another type from a UNION. */
 export interface Selected {
@@ -57,7 +58,7 @@ export function bindSelect(environment: Environment, syntax: SelectStmt): Select
   at(syntax.sortClause, () => checkOrder(order, isDistinct ? values : undefined, distinctOn));
 
   if (groups) relation = where(groups.build(relation), having, havingScope.lookups);
-  const rows = new Rows(withLookups(relation, plainScope.lookups), values, order, distinctOn ?? []);
+  const rows = new SelectedRows(withLookups(relation, plainScope.lookups), values, order, distinctOn ?? []);
   rows.number(windows.rankings);
   if (isDistinct) rows.dropRepeats();
   if (distinctOn) rows.keepFirst();
@@ -75,24 +76,6 @@ function targetsOf(scope: Scope, node: Node): Target[] {
   if (!('ColumnRef' in source && isStar(source.ColumnRef)))
     return [{ name: name ?? defaultName(source) ?? '?column?', source }];
   return expandStar(scope, source.ColumnRef).map((field) => ({ name: field.name, source: field }));
-}
-
-/** The name that PostgreSQL gives a column that has no alias. */
-function defaultName(node: Node | undefined): string | undefined {
-  if (!node) return undefined;
-  if ('ColumnRef' in node) return isStar(node.ColumnRef) ? undefined : builtinName(node.ColumnRef.fields?.slice(-1));
-  if ('FuncCall' in node) return builtinName(node.FuncCall.funcname);
-  if ('TypeCast' in node) return defaultName(node.TypeCast.arg) ?? builtinName(node.TypeCast.typeName?.names);
-  if ('CaseExpr' in node) return defaultName(node.CaseExpr.defresult) ?? 'case';
-  if ('CoalesceExpr' in node) return 'coalesce';
-  if ('GroupingFunc' in node) return 'grouping';
-  if ('MinMaxExpr' in node) return node.MinMaxExpr.op === 'IS_GREATEST' ? 'greatest' : 'least';
-  if ('A_Expr' in node) return node.A_Expr.kind === 'AEXPR_NULLIF' ? 'nullif' : undefined;
-  if (!('SubLink' in node)) return undefined;
-  if (node.SubLink.subLinkType !== 'EXPR_SUBLINK')
-    return node.SubLink.subLinkType === 'EXISTS_SUBLINK' ? 'exists' : undefined;
-  const [first] = bodyOf('SelectStmt', node.SubLink.subselect).targetList ?? [];
-  return first && (bodyOf('ResTarget', first).name ?? defaultName(bodyOf('ResTarget', first).val));
 }
 
 /** The output column that a number or a bare name stands for. Columns of one `identity` may share a name. */
@@ -123,7 +106,7 @@ function bindGroups(scope: Scope, syntax: SelectStmt, targets: Target[]): GroupB
     return targets[outputPosition(node, targets, (position) => position) ?? -1]?.source ?? node;
   };
   const sets = groupingSets(syntax.groupClause ?? []).map((set) => set.map(resolve));
-  return new GroupBinder(scope, sets, syntax.groupDistinct ?? false);
+  return new GroupBinder(scope, sets);
 }
 
 function checkOrder(order: SortTerm[], selected: Expression[] | undefined, distinctOn: Expression[] | undefined): void {
@@ -135,64 +118,3 @@ function checkOrder(order: SortTerm[], selected: Expression[] | undefined, disti
     refuse('ORDER BY must start with the expressions of DISTINCT ON');
   }
 }
-
-/** The rows after HAVING, with the expressions that later steps need, each step restating them over its own result. */
-class Rows {
-  constructor(
-    public relation: Relation,
-    public values: Expression[],
-    public order: SortTerm[],
-    private distinctOn: Expression[],
-  ) {}
-
-  number(rankings: Ranking[]): void {
-    let waiting = rankings;
-    while (waiting.length > 0) {
-      const [ranking, ...rest] = waiting;
-      const ranks = idsOf(waiting.map(({ rank }) => rank));
-      const later = [...this.order, ...rest.flatMap(({ order }) => order)].map((term) => term.value);
-      const wanted = [...this.values, ...this.distinctOn, ...later, ...rest.flatMap(({ partition }) => partition)];
-      const whole = wanted.filter((value) => !readsAny(value, ranks));
-      const parts = [...variablesOf(wanted.filter((value) => readsAny(value, ranks))).values()].filter(
-        (column) => !ranks.has(column.index),
-      );
-      const { relation, columnFor } = ranked(this.relation, [...whole, ...parts], ranking);
-      const moved = replacing(parts, parts.map(columnFor));
-      const restate = (value: Expression): Expression =>
-        readsAny(value, ranks) ? substitute(value, moved) : columnFor(value);
-      this.moveTo(relation, restate);
-      waiting = rest.map((next) => ({
-        ...next,
-        partition: next.partition.map(restate),
-        order: restated(next.order, restate),
-      }));
-    }
-  }
-
-  dropRepeats(): void {
-    const keys = withoutRepeats(this.values);
-    const relation = distinct(this.relation, keys);
-    const columns = new Map(keys.map((key, i) => [fingerprint(key), relation.columns[i]]));
-    this.moveTo(relation, (value) => columns.get(fingerprint(value)) as Expression);
-  }
-
-  keepFirst(): void {
-    const { relation, columnFor } = ranked(this.relation, this.values, {
-      partition: this.distinctOn,
-      order: this.order,
-      limit: 1,
-      rank: rowNumber(),
-    });
-    this.moveTo(relation, columnFor);
-  }
-
-  private moveTo(relation: Relation, restate: (value: Expression) => Expression): void {
-    this.relation = relation;
-    this.values = this.values.map(restate);
-    this.distinctOn = this.distinctOn.map(restate);
-    this.order = restated(this.order, restate);
-  }
-}
-
-const restated = (order: SortTerm[], restate: (value: Expression) => Expression): SortTerm[] =>
-  order.map((term) => ({ ...term, value: restate(term.value) }));

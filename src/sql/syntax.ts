@@ -1,5 +1,14 @@
 /** PostgreSQL's own parser, and ways to read its tree. The tree leaves out every field that is zero, false or empty. */
-import { hasSqlDetails, type Node, parse, type RangeVar, type RawStmt, scanSync } from 'libpg-query';
+import {
+  hasSqlDetails,
+  type Node,
+  parse,
+  parseSync,
+  type RangeVar,
+  type RawStmt,
+  type SelectStmt,
+  scanSync,
+} from 'libpg-query';
 import { MAX_NESTING, MAX_SQL_BYTES } from './limits.js';
 import { at, placed, refuse, refuseAt, unsupported } from './refuse.js';
 
@@ -30,6 +39,9 @@ export async function parseStatements(sql: string): Promise<Statement[]> {
     location,
   }));
 }
+
+/** For a query that has been parsed before, so that the parser is loaded and finds no fault. */
+export const parseQuery = (query: string): SelectStmt => bodyOf('SelectStmt', parseSync(query).stmts?.[0].stmt);
 
 /** Binding recurses, so this comes first. */
 export function checkNesting(syntax: object, depth = 0): void {

@@ -18,8 +18,10 @@ export function isUnique(relation: Relation, fixed: Expression[]): boolean {
         relation.input,
         relation.values.filter((_, i) => isKnown(relation.columns[i])),
       );
-    case 'aggregate':
-      return relation.keys.every((key, i) => isKnown(relation.columns[i]) || readsOnly(key, relation.free));
+    case 'aggregate': {
+      const fixedKeys = relation.keys.filter((key, i) => isKnown(relation.columns[i]) || readsOnly(key, relation.free));
+      return fixedKeys.length === relation.keys.length || isUnique(relation.input, fixedKeys);
+    }
     case 'top': {
       const isOneRank = (relation.limit ?? 2) <= 1 || isKnown(relation.columns[relation.columns.length - 1]);
       return (isOneRank && relation.partition.every(isKnown)) || isUnique(relation.input, fixed);

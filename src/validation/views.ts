@@ -1,0 +1,49 @@
+/** Checks materialized views against DuckDB running their SQL over the stored rows. */
+import type { Snapshot } from '../engine/api.js';
+import type { Column } from '../rows/types.js';
+import { Reference, type WeightedRow } from './reference.js';
+
+/**
+ * The snapshot must cover the views and the tables under them. A difference is `{ view, row, expected, live }`,
+ * with the number of copies of the row. A view that DuckDB cannot compute is not passed: it gives `{ view, error }`.
+ */
+export async function validateViews(
+  snapshot: Snapshot,
+  views: string[],
+): Promise<{ checked: number; differences: Record<string, unknown>[] }> {
+  const { catalog } = snapshot;
+  const used = new Set(views);
+  for (const view of catalog.views.toReversed())
+    if (used.has(view.name)) for (const name of view.dependsOn) used.add(name);
+  const differences: Record<string, unknown>[] = [];
+  let checked = 0;
+  const reference = await Reference.open();
+  try {
+    for (const table of catalog.tables)
+      if (used.has(table.name)) await reference.load(table, rowsOf(snapshot, table.name, table.columns));
+    for (const view of catalog.views.filter(({ name }) => views.includes(name))) {
+      try {
+        const found = await reference.compare(catalog, view, rowsOf(snapshot, view.name, view.plan.columns));
+        differences.push(...found.map((difference) => ({ view: view.name, ...difference })));
+        checked++;
+      } catch (error) {
+        differences.push({
+          view: view.name,
+          error: `could not be checked: ${(error as Error).message.split('\n')[0]}`,
+        });
+      }
+    }
+  } finally {
+    reference.close();
+  }
+  return { checked, differences };
+}
+
+async function* rowsOf(snapshot: Snapshot, relation: string, columns: Column[]): AsyncIterable<WeightedRow[]> {
+  for await (const chunk of snapshot.scan(relation)) {
+    yield Array.from({ length: chunk.count }, (_, row) => ({
+      values: columns.map(({ type }, i) => snapshot.words.value(type, chunk.columns[i][row])),
+      copies: chunk.weights[row],
+    }));
+  }
+}

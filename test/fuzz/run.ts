@@ -1,0 +1,99 @@
+/** Plays scenarios on a subject, and compares every view with DuckDB after every step. */
+import { bindRequest, EMPTY_CATALOG } from '../../src/sql/request.js';
+import { Reference, type WeightedRow } from '../../src/validation/reference.js';
+import { seededRandom } from '../../src/workload/random.js';
+import { TableModel } from './model.js';
+import { describe, drawScenario, type Scenario, type Step, shrink, viewSql } from './scenario.js';
+import { tableSql } from './schemas.js';
+
+export interface Subject {
+  define(sql: string): Promise<void>;
+  /** The models are as they should be after the step. */
+  play(step: Step, models: TableModel[]): Promise<void>;
+  rows(view: string): Promise<WeightedRow[]>;
+  close(): Promise<void>;
+}
+
+export interface Tally {
+  queries: number;
+  /** Queries that gave rows at some step. */
+  withRows: number;
+  /** Queries that DuckDB could not compute at some step, most often for a number past its 38 digits. */
+  beyondDuckDb: number;
+}
+
+type Open = (scenario: Scenario) => Promise<Subject>;
+
+/** Throws at the first difference. */
+export async function play(scenario: Scenario, open: Open): Promise<Tally> {
+  const tables = scenario.tables.map(tableSql).join('\n');
+  const views = scenario.views.map((view) => viewSql(scenario, view)).join('\n');
+  const { catalog } = await bindRequest(EMPTY_CATALOG, tables + views);
+  const models = scenario.tables.map((table) => new TableModel(table));
+  const modelOf = (name) => models.find(({ table }) => table.name === name);
+  const [withRows, beyond] = [new Set(), new Set()];
+  const [reference, subject] = [await Reference.open(), await open(scenario)];
+  try {
+    await subject.define(tables);
+    let hasViews = false;
+    for (let step of scenario.steps) {
+      if (step.kind === 'rows')
+        step = {
+          ...step,
+          batches: step.batches.map(({ table, rows }) => ({ table, rows: modelOf(table).apply(rows) })),
+        };
+      else if (step.kind === 'clock') modelOf(step.table).moveClock(step.time);
+      else if (step.kind === 'deleteWhere') {
+        const model = modelOf(step.table);
+        model.rows = model.rows.filter(({ a }) => a === null || Number(a) > Number(step.a));
+      }
+      await (step.kind === 'createViews' ? subject.define(views) : subject.play(step, models));
+      hasViews ||= step.kind === 'createViews';
+      if (!hasViews) continue;
+      for (const [i, table] of catalog.tables.entries()) {
+        await reference.load(table, [
+          models[i].rows.map((row) => ({ values: table.columns.map(({ name }) => row[name]), copies: 1 })),
+        ]);
+      }
+      for (const view of catalog.views.filter(({ name }) => /^v\d+$/.test(name))) {
+        const rows = await subject.rows(view.name);
+        if (rows.length > 0) withRows.add(view);
+        const differences = await reference.compare(catalog, view, [rows]).catch((error) => {
+          if (!/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL/.test(error.message)) throw error;
+          beyond.add(view);
+          return [];
+        });
+        if (differences.length > 0)
+          throw new Error(`wrong rows in ${view.name}: ${JSON.stringify(differences.slice(0, 3))}`);
+      }
+    }
+  } finally {
+    reference.close();
+    await subject.close();
+  }
+  return { queries: scenario.views.length, withRows: withRows.size, beyondDuckDb: beyond.size };
+}
+
+const VIEWS_PER_SCENARIO = 5;
+
+/** Throws the first failure, shrunk. Scenario n has the seed `firstSeed + n`. */
+export async function fuzz(open: Open, { queries, firstSeed, steps }): Promise<Tally> {
+  const total: Tally = { queries: 0, withRows: 0, beyondDuckDb: 0 };
+  const failureOf = (scenario) =>
+    play(scenario, open).then(
+      () => null,
+      (error) => error,
+    );
+  const kindOf = (error) => error?.message.replace(/^line \d+, column \d+/, '').slice(0, 12);
+  for (let seed = firstSeed; total.queries < queries; seed++) {
+    const scenario = drawScenario(seededRandom(seed), VIEWS_PER_SCENARIO, steps);
+    try {
+      for (const [name, count] of Object.entries(await play(scenario, open))) total[name] += count;
+    } catch (error) {
+      const small = await shrink(scenario, async (candidate) => kindOf(await failureOf(candidate)) === kindOf(error));
+      const cause = (await failureOf(small)) ?? error;
+      throw new Error(`seed ${seed}: ${cause.message}\n${describe(small)}`, { cause });
+    }
+  }
+  return total;
+}
