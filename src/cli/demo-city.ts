@@ -62,15 +62,20 @@ export class DemoCity {
     await earlier;
   }
 
-  /** Watches objects that report at different rates: the less often one is seen, the more strangers pass for companions. */
+  /** Tries the objects that report most, and keeps watching those with the closest companion. */
   async addWatches(): Promise<string[]> {
-    const byRate = [...this.reports.keys()].sort((a, b) => this.reports[b] - this.reports[a]);
-    const watched = Array.from({ length: WATCHES }, (_, index) => byRate[Math.floor((byRate.length * index) / 10)]);
-    for (const object of watched) {
-      const label = `About ${Math.round(this.reports[object] / 7).toLocaleString('en')} records a day`;
-      await this.service.watch(objectName(object), { label });
-    }
-    return watched.map(objectName);
+    const busiest = [...this.reports.keys()].sort((a, b) => this.reports[b] - this.reports[a]).slice(0, WATCHES * 5);
+    const tried = await Promise.all(
+      busiest.map(async (object) => {
+        const label = `${Math.round(this.reports[object] / 7).toLocaleString('en')} records a day`;
+        return (await this.service.watch(objectName(object), { label })).document;
+      }),
+    );
+    const ranked = tried
+      .sort((a, b) => (b.top[0]?.collisions ?? 0) - (a.top[0]?.collisions ?? 0))
+      .map(({ watched }) => watched);
+    await Promise.all(ranked.slice(WATCHES).map((no) => this.service.unwatch(no)));
+    return ranked.slice(0, WATCHES);
   }
 
   /** Moves simulated time on, never past wall time, and sends what happened. */

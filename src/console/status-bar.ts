@@ -51,7 +51,8 @@ byId('validate').addEventListener('click', async () => {
   try {
     const { ok, checked, differences } = await (await request('POST', 'v1/validate')).json();
     verdict.className = ok ? 'good' : 'error';
-    if (ok) verdict.textContent = `Recomputed ${count(checked)} and found no difference.`;
+    if (ok)
+      verdict.textContent = `Recomputed ${plural(checked, 'watch or view', 'watches and views')}, and found no difference.`;
     else
       verdict.replaceChildren(
         `Found ${plural(differences.length, 'difference')}:`,

@@ -5,7 +5,7 @@ import { day, dayAndTime, timeOfDay } from './format.js';
 
 const DAY_MS = 86_400_000;
 const MOST_COLUMNS = 96;
-const [LEFT, TOP, WIDTH, ROW_PITCH, ROW_HEIGHT, BAR_HEIGHT] = [96, 20, 672, 38, 32, 18];
+const [LEFT, TOP, WIDTH, ROW_PITCH, ROW_HEIGHT, BAR_HEIGHT] = [92, 22, 672, 46, 40, 25];
 
 type CursorListener = (start: number, evidence: Evidence, slice: EvidenceSlice | undefined) => void;
 
@@ -117,14 +117,18 @@ export class WeekPicture {
   }
 }
 
+/** A row that does not begin at midnight lies in two days. */
+const daysFrom = (start: number): string =>
+  start % DAY_MS === 0 ? day.format(start) : `${new Date(start).getUTCDate()} – ${day.format(start + DAY_MS)}`;
+
 function backdrop(grid: Grid): SVGElement[] {
   const nodes: SVGElement[] = [];
   const rowMs = grid.columns * grid.sliceMs;
   for (let first = 0; first < grid.cells; first += grid.columns) {
     const [start, y] = [grid.startOf(first), grid.y(first)];
-    const label = rowMs === DAY_MS ? day.formatRange(start, start + rowMs - 1) : dayAndTime.format(start);
+    const label = rowMs === DAY_MS ? daysFrom(start) : dayAndTime.format(start);
     const width = Math.min(grid.columns, grid.cells - first) * grid.cellWidth;
-    nodes.push(svg('text', { x: LEFT - 8, y: y + 20, 'text-anchor': 'end' }, label));
+    nodes.push(svg('text', { x: LEFT - 8, y: y + ROW_HEIGHT / 2 + 4, 'text-anchor': 'end' }, label));
     nodes.push(svg('rect', { class: 'day', x: LEFT, y, width, height: ROW_HEIGHT, rx: 2 }));
   }
   // A column has one time of day only where rows are whole days, or there is one row.

@@ -1,7 +1,7 @@
 /** Every failure leaves as application/problem+json (RFC 9457). */
 import { STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
-import type { FastifyError, FastifyReply, FastifySchemaValidationError } from 'fastify';
+import type { FastifyError, FastifyReply } from 'fastify';
 import { Refusal } from '../rows/refusal.js';
 import { STATUS_OF } from './protocol.js';
 
@@ -50,17 +50,4 @@ export function refuseConnection(error: NodeJS.ErrnoException, socket: Duplex): 
         : problem(400, 'this is not HTTP/1.1');
   const head = `HTTP/1.1 ${refusal.status} ${refusal.title}\r\ncontent-type: ${PROBLEM_TYPE}\r\nconnection: close`;
   socket.end(`${head}\r\n\r\n${JSON.stringify(refusal)}`, () => socket.destroy());
-}
-
-type SchemaError = FastifySchemaValidationError & { parentSchema?: { description?: string; properties?: object } };
-
-/** Says which field of a request is wrong, and what it is for. */
-export function describeInvalid([{ instancePath, message, params, parentSchema }]: SchemaError[], part: string): Error {
-  const subject = instancePath ? instancePath.slice(1) : `the ${part}`;
-  if (params.additionalProperty !== undefined) {
-    const known = Object.keys(parentSchema?.properties ?? {}).join(', ');
-    return new Error(`${subject} has no field "${params.additionalProperty}". It takes: ${known}`);
-  }
-  const rule = Array.isArray(params.allowedValues) ? `must be ${params.allowedValues.join(' or ')}` : message;
-  return new Error(`${subject} ${rule}${parentSchema?.description ? `. ${parentSchema.description}` : ''}`);
 }

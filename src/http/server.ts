@@ -4,10 +4,11 @@ import Fastify, { type FastifyInstance, type FastifyReply, type FastifyRequest }
 import { Refusal } from '../rows/refusal.js';
 import { guard } from './access.js';
 import { Bodies } from './bodies.js';
+import { checkerOf } from './checks.js';
 import { traceOf } from './fault.js';
 import { LIMITS } from './limits.js';
 import { Metrics } from './metrics.js';
-import { describeInvalid, HttpRefusal, problemOf, refuseConnection, sendProblem } from './problem.js';
+import { HttpRefusal, problemOf, refuseConnection, sendProblem } from './problem.js';
 import type { Route, RouteContext } from './route.js';
 import { backfillRoutes } from './routes/backfills.js';
 import { consoleRoutes } from './routes/console.js';
@@ -105,9 +106,6 @@ function createApp({ log, metrics }: RouteContext, tls: ServerOptions['tls']): F
     return503OnClosing: false,
     // Node's limit on headers bounds an address, and the service says what is wrong with a long id.
     routerOptions: { maxParamLength: Number.MAX_SAFE_INTEGER },
-    // Nothing is coerced or dropped: null is not 0, and a number is no id, as JSON.parse may have rounded it.
-    ajv: { customOptions: { coerceTypes: false, removeAdditional: false, allowUnionTypes: true, verbose: true } },
-    schemaErrorFormatter: describeInvalid,
     clientErrorHandler: refuseConnection,
     frameworkErrors: (_error, request, reply) =>
       fail(new HttpRefusal(400, 'the address must be percent-encoded UTF-8; write % as %25'), request, reply),
@@ -123,17 +121,25 @@ function createApp({ log, metrics }: RouteContext, tls: ServerOptions['tls']): F
 
 function addRoute(app: FastifyInstance, route: Route, { bodies }: RouteContext, tokens: Tokens): void {
   const { method, url, access, query, json, handle } = route;
-  async function readJson(request: FastifyRequest, reply: FastifyReply): Promise<void> {
-    request.body = await bodies.json(request, reply);
+  const preValidation: ((request: FastifyRequest, reply: FastifyReply) => Promise<void>)[] = [];
+  if (query) {
+    const check = checkerOf(query, 'query');
+    preValidation.push((request) => check(request.query));
+  }
+  if (json) {
+    const check = checkerOf(json, 'body');
+    preValidation.push(async (request, reply) => {
+      request.body = await bodies.json(request, reply);
+      await check(request.body);
+    });
   }
   app.route({
     method,
     url,
     config: { name: `${method} ${url}` },
     exposeHeadRoute: access === 'public',
-    schema: { ...(query && { querystring: query }), ...(json && { body: json }) },
     onRequest: guard(access, tokens),
-    preValidation: json ? [readJson] : [],
+    preValidation,
     handler: handle,
   });
 }

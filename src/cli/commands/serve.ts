@@ -98,9 +98,11 @@ async function serve(flags: ServeFlags): Promise<void> {
     const reading = { columns, timeFormat, timeZone, grid };
     const server = await startServer({ ...listen, service, reading, log, kafkaStatus: () => bridge?.status() ?? null });
     log.info({ data: flags.data }, `listening on ${server.url}`);
-    await stopped;
-    log.info('stopping: finishing open requests, then saving a checkpoint');
+    const failure = await Promise.race([stopped.then(() => null), service.failed]);
+    if (failure) log.fatal(failure.message);
+    else log.info('stopping: finishing open requests, then saving a checkpoint');
     await server.close();
+    if (failure) throw failure;
   } finally {
     await bridge?.close();
     await service.close();

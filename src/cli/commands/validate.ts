@@ -30,7 +30,7 @@ async function validate(flags: ValidateFlags): Promise<void> {
   if (!ok) process.exitCode = ExitCode.failed;
   if (flags.json) return printJson(validation);
   for (const difference of differences) console.log(printable(JSON.stringify(difference)));
-  console.log(`Checked ${checked} lists and views. Differences: ${ok ? 'none' : differences.length}.`);
+  console.log(`Watches and views checked: ${checked}. Differences: ${ok ? 'none' : differences.length}.`);
 }
 
 async function run({ url, data, watch: watches }: ValidateFlags): Promise<Validation> {

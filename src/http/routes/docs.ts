@@ -34,7 +34,14 @@ async function openApiOf(routes: Route[]): Promise<object> {
   for (const each of routes)
     describer.route({ method: each.method, url: each.url, schema: schemaOf(each), handler() {} });
   await describer.ready();
-  return describer.swagger();
+  const document = describer.swagger();
+  // The plugin takes every body to be required, but here no body reads as {}.
+  for (const { method, url, json } of routes) {
+    if (!json || (json.required as string[]).length > 0) continue;
+    const methods = document.paths?.[url.replace(/:(\w+)/g, '{$1}')] as Record<string, { requestBody: object }>;
+    Object.assign(methods[method.toLowerCase()].requestBody, { required: false });
+  }
+  return document;
 }
 
 function schemaOf({
