@@ -88,6 +88,10 @@ export async function startServer({ host, port, tokens, tls, ...shared }: Server
   };
 }
 
+function noCompiler(): never {
+  throw new Error('schemas belong in the route table');
+}
+
 /** fastify's own logger stays off, as it logs addresses, which hold ids. */
 function createApp({ log, metrics }: RouteContext, tls: ServerOptions['tls']): FastifyInstance {
   function fail(error: Error, request: FastifyRequest, reply: FastifyReply): void {
@@ -106,6 +110,8 @@ function createApp({ log, metrics }: RouteContext, tls: ServerOptions['tls']): F
     return503OnClosing: false,
     // Node's limit on headers bounds an address, and the service says what is wrong with a long id.
     routerOptions: { maxParamLength: Number.MAX_SAFE_INTEGER },
+    // No route gives fastify a schema, and naming these keeps it from loading compilers of its own.
+    schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
     clientErrorHandler: refuseConnection,
     frameworkErrors: (_error, request, reply) =>
       fail(new HttpRefusal(400, 'the address must be percent-encoded UTF-8; write % as %25'), request, reply),
