@@ -47,7 +47,15 @@ class Marks {
   }
 }
 
-const hashPlace = (lac: number, ci: number): number => Math.imul(Math.imul(lac, 0x85ebca6b) + ci, 0x9e3779b1) >>> 8;
+const hashPlace = (lac: number, ci: number): number => (Math.imul(lac, 0x9e3779b1) + ci) | 0;
+
+/** Most rows are passed over here. The loop stands alone because it then compiles to much less. */
+function nextMarked(buckets: Int32Array, lac: Float64Array, ci: Float64Array, from: number, count: number): number {
+  const mask = buckets.length - 1;
+  let row = from;
+  while (row < count && buckets[hashPlace(lac[row] | 0, ci[row] | 0) & mask] < 0) row++;
+  return row;
+}
 
 /** Counts collisions and mismatches between some watched objects and everyone. */
 export class Tally {
@@ -83,9 +91,10 @@ export class Tally {
     }
     this.records += count;
     if (marks.lastPlaces.length === 0) return;
-    const index = marks.index();
+    const { buckets, visits, lastPlaces } = marks.index();
     for await (const records of count <= KEPT_RECORDS ? kept : read()) {
-      this.count(records, index);
+      this.countCollisions(records, buckets, visits);
+      this.countMismatches(records, lastPlaces);
       // The scan shares its thread with ingest.
       await setImmediate();
     }
@@ -103,56 +112,73 @@ export class Tally {
   }
 
   private mark({ count, columns }: Records, marks: Marks): void {
-    const [no, ct, lac, ci] = columns;
-    const { watchOf } = this;
-    for (let row = 0; row < count; ) {
-      const object = no[row] | 0;
-      const watch = watchOf[object] - 1;
-      if (watch < 0) {
-        row++;
-        continue;
-      }
-      let last = row;
-      for (; row < count && no[row] === object; row++) {
-        marks.visits.push(lac[row], ci[row], watch, -1);
-        if (ct[row] > ct[last] || (ct[row] === ct[last] && this.isGreaterPlace(columns, row, last))) last = row;
-      }
+    const [no, , lac, ci] = columns;
+    for (let first = this.nextWatched(no, 0, count), end = 0; first < count; first = this.nextWatched(no, end, count)) {
+      const watch = this.watchOf[no[first]] - 1;
+      for (end = first; end < count && no[end] === no[first]; end++) marks.visits.push(lac[end], ci[end], watch, -1);
+      const last = this.lastOf(columns, first, end);
       marks.lastPlaces.push(watch, lac[last], ci[last]);
       this.seen[watch] = 1;
     }
   }
 
-  private count({ count, columns }: Records, { buckets, visits, lastPlaces }: ReturnType<Marks['index']>): void {
-    const [no, ct, lac, ci] = columns;
-    const { collisions, mismatches } = this;
+  private nextWatched(no: Float64Array, from: number, count: number): number {
+    const { watchOf } = this;
+    let row = from;
+    while (row < count && watchOf[no[row] | 0] === 0) row++;
+    return row;
+  }
+
+  private countCollisions({ count, columns }: Records, buckets: Int32Array, visits: Int32Array): void {
+    const [no, , lac, ci] = columns;
+    const { collisions } = this;
     const width = this.watched.length;
-    const mask = buckets.length - 1;
     /** By watch: the object whose collision in this slice was counted last. */
     const counted = new Int32Array(width).fill(-1);
-    for (let row = 0; row < count; ) {
+    for (
+      let row = nextMarked(buckets, lac, ci, 0, count);
+      row < count;
+      row = nextMarked(buckets, lac, ci, row + 1, count)
+    ) {
+      if (row > 0 && no[row] === no[row - 1] && ci[row] === ci[row - 1] && lac[row] === lac[row - 1]) continue;
       const object = no[row] | 0;
-      const pairs = object * width;
-      const first = row;
-      let last = row;
-      for (; row < count && no[row] === object; row++) {
-        if (ct[row] > ct[last]) last = row;
-        else if (ct[row] === ct[last] && row > first && this.isGreaterPlace(columns, row, last)) last = row;
-        const area = lac[row] | 0;
-        const cell = ci[row] | 0;
-        if (row > first && cell === ci[row - 1] && area === lac[row - 1]) continue;
-        for (let mark = buckets[hashPlace(area, cell) & mask]; mark >= 0; mark = visits[mark + 3]) {
-          const watch = visits[mark + 2];
-          if (visits[mark] !== area || visits[mark + 1] !== cell || counted[watch] === object) continue;
-          counted[watch] = object;
-          collisions[pairs + watch]++;
-        }
+      const area = lac[row] | 0;
+      const cell = ci[row] | 0;
+      for (let mark = buckets[hashPlace(area, cell) & (buckets.length - 1)]; mark >= 0; mark = visits[mark + 3]) {
+        const watch = visits[mark + 2];
+        if (visits[mark] !== area || visits[mark + 1] !== cell || counted[watch] === object) continue;
+        counted[watch] = object;
+        collisions[object * width + watch]++;
       }
+    }
+  }
+
+  private countMismatches({ count, columns }: Records, lastPlaces: Int32Array): void {
+    const [no, ct, lac, ci] = columns;
+    const { mismatches } = this;
+    const width = this.watched.length;
+    for (let first = 0, end = 1; first < count; first = end++) {
+      let ascending = true;
+      for (const object = no[first]; end < count && no[end] === object; end++)
+        if (ct[end] <= ct[end - 1]) ascending = false;
+      const last = ascending ? end - 1 : this.lastOf(columns, first, end);
+      const pairs = (no[first] | 0) * width;
       const area = lac[last] | 0;
       const cell = ci[last] | 0;
       for (let at = 0; at < lastPlaces.length; at += 3) {
         if (lastPlaces[at + 2] !== cell || lastPlaces[at + 1] !== area) mismatches[pairs + lastPlaces[at]]++;
       }
     }
+  }
+
+  /** The row with the greatest time, and then the greatest place. */
+  private lastOf(columns: Float64Array[], first: number, end: number): number {
+    const ct = columns[1];
+    let last = first;
+    for (let row = first + 1; row < end; row++) {
+      if (ct[row] > ct[last] || (ct[row] === ct[last] && this.isGreaterPlace(columns, row, last))) last = row;
+    }
+    return last;
   }
 
   private isGreaterPlace([, , lac, ci]: Float64Array[], a: number, b: number): boolean {
