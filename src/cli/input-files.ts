@@ -26,8 +26,9 @@ export async function openFiles(table: TableSchema, names: string[], flags: File
 /** The first pass. Input of which nothing can be used is a failure, not an empty answer. */
 export async function* survey(label: string, files: FileSet, bad: BadRows): AsyncGenerator<FileStep> {
   yield* withProgress(label, files.survey());
-  if (files.goodRows === 0 && bad.count > 0)
-    throw new Refusal('invalid', 'no row could be read. The causes are above.');
+  if (files.goodRows > 0) return;
+  if (bad.count > 0) throw new Refusal('invalid', 'no row could be read. The causes are above.');
+  console.error('The input holds no rows.');
 }
 
 async function inputFile(name: string): Promise<InputFile> {

@@ -16,18 +16,22 @@ interface ConnectSchema {
   fields?: (ConnectSchema | null)[];
 }
 
+const MEMBERS = ['schema', 'payload', 'op', 'before', 'after'].map((name) => Buffer.from(JSON.stringify(name)));
+
 export function debeziumDecoder(builder: BatchBuilder): Decoder {
   const message = new ConnectMessage(builder);
   const { json, row } = message;
   return (bytes, start, end) => {
     json.open(bytes, start, end);
-    const members = message.unwrap((schema) => fieldsOf(schema).find((field) => field.field === 'after'), true);
-    const op = members.get('op');
-    if (op === undefined) throw new Refusal('invalid', 'not a Debezium change event: it has no "op"');
+    const [, , op, before, after] = message.unwrap(
+      (schema) => fieldsOf(schema).find((field) => field.field === 'after'),
+      true,
+    );
+    if (op < 0) throw new Refusal('invalid', 'not a Debezium change event: it has no "op"');
     json.at = op;
     applyChange(builder, json.readString(), (image) => {
-      json.at = members.get(image) ?? end;
-      if (json.peek() !== OPEN_OBJECT) return false;
+      json.at = image === 'before' ? before : after;
+      if (json.at < 0 || json.peek() !== OPEN_OBJECT) return false;
       row.read();
       return true;
     });
@@ -70,20 +74,20 @@ class ConnectMessage {
     });
   }
 
-  /** Leaves the scanner at the payload, prepares the row for its types, and returns its members. */
-  unwrap(rowSchemaOf: (schema: ConnectSchema) => ConnectSchema | undefined, isDebezium: boolean): Map<string, number> {
+  /** Leaves the scanner at the payload, prepares the row for its types, and returns where its MEMBERS are. */
+  unwrap(rowSchemaOf: (schema: ConnectSchema) => ConnectSchema | undefined, isDebezium: boolean): number[] {
     const { json, row } = this;
     let start = json.at;
-    let members = json.readMembers();
+    let members = json.findMembers(MEMBERS);
     if (json.peek() !== END) json.malformed('nothing more');
-    const [schema, payload] = [members.get('schema'), members.get('payload')];
+    const [schema, payload] = members;
     row.conversions = isDebezium ? this.schemaless : null;
-    if (schema !== undefined && payload !== undefined) {
+    if (schema >= 0 && payload >= 0) {
       json.at = schema;
       if (json.peek() === OPEN_OBJECT) row.conversions = this.conversionsAt(schema, rowSchemaOf);
       start = payload;
       json.at = start;
-      members = json.readMembers();
+      members = json.findMembers(MEMBERS);
     }
     json.at = start;
     return members;
@@ -115,7 +119,7 @@ class ConnectMessage {
     const { draft } = this.builder;
     return (slot, input, isNumber) => {
       const unit = isNumber && /^-?\d{1,19}$/.test(input) ? unitOf(input) : undefined;
-      if (unit) putTime(draft, slot, BigInt(input), unit);
+      if (unit) putTime(draft, slot, Number.isSafeInteger(+input) ? +input : BigInt(input), unit);
       else draft.value(slot, input);
     };
   }
@@ -124,8 +128,8 @@ class ConnectMessage {
 const fieldsOf = (schema: ConnectSchema | undefined): ConnectSchema[] =>
   Array.isArray(schema?.fields) ? schema.fields.filter((field) => field !== null) : [];
 
-/** With no schema, only its size tells a timestamp's unit. That is sure from 1973 to 2286. */
-function unitBySize({ length }: string): TimeUnit | undefined {
-  const perMs = { 12: 1, 13: 1, 15: 1e3, 16: 1e3, 18: 1e6, 19: 1e6 }[length];
-  return perMs === undefined ? undefined : { perMs, local: true };
-}
+const UNITS_BY_SIZE = [1, 1e3, 1e6].map((perMs) => ({ perMs, local: true }));
+
+/** With no schema, only its digits tell a timestamp's unit: 12 or 13, 15 or 16, 18 or 19, from 1973 to 2286. */
+const unitBySize = ({ length }: string): TimeUnit | undefined =>
+  length < 12 || length % 3 === 2 ? undefined : UNITS_BY_SIZE[Math.floor(length / 3) - 4];

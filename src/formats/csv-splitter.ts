@@ -11,7 +11,10 @@ export interface Dialect {
 
 export const RFC_4180: Dialect = { delimiter: 44, quote: 34, escape: 34 };
 export const [BARE, QUOTED, ESCAPED] = [0, 1, 2];
-const [TAB, NEWLINE, RETURN, SPACE] = [9, 10, 13, 32];
+const TAB = 9;
+const NEWLINE = 10;
+const RETURN = 13;
+const SPACE = 32;
 
 export class CsvSplitter {
   count = 0;
@@ -41,21 +44,17 @@ export class CsvSplitter {
     this.isBroken = false;
     let at = start;
     for (; ; at++) {
-      at = this.afterBlanks(bytes, at, end);
+      if (at < end && bytes[at] <= SPACE) at = this.afterBlanks(bytes, at, end);
       if (at < end && bytes[at] === quote) {
         at = this.quotedField(bytes, at + 1, end);
         if (at >= end && !isLast && end - start <= MAX_ROW_BYTES) return -1;
-        if (this.isBroken || (at < end && bytes[at] !== delimiter && !isBreak(bytes[at]))) {
-          this.isBroken = true;
-          this.innerLines = 0;
-          this.suspectUntil = Math.max(this.suspectUntil, at);
-          for (at = start; at < end && !isBreak(bytes[at]); ) at++;
-        }
+        if (this.isBroken || (at < end && bytes[at] !== delimiter && !isBreak(bytes[at])))
+          at = this.giveUp(bytes, start, at, end);
       } else {
         const first = at;
         for (; at < end; at++) {
           const byte = bytes[at];
-          if (byte === delimiter || (byte <= RETURN && isBreak(byte))) break;
+          if (byte === delimiter || byte === NEWLINE || byte === RETURN) break;
         }
         let last = at;
         while (last > first && (bytes[last - 1] === SPACE || bytes[last - 1] === TAB)) last--;
@@ -113,6 +112,16 @@ export class CsvSplitter {
       }
     }
     this.isBroken = true;
+    return at;
+  }
+
+  /** A broken row is taken to be its first line alone. Returns where that ends. */
+  private giveUp(bytes: Buffer, start: number, reached: number, end: number): number {
+    this.isBroken = true;
+    this.innerLines = 0;
+    this.suspectUntil = Math.max(this.suspectUntil, reached);
+    let at = start;
+    while (at < end && !isBreak(bytes[at])) at++;
     return at;
   }
 

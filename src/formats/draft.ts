@@ -149,7 +149,7 @@ export class Draft {
     return id;
   }
 
-  /** Up to 15 digits with a sign and a point, which a float holds exactly. NaN for anything else. */
+  /** Digits with a sign and a point. Up to 15 of them add up exactly in a float. NaN for anything else. */
   private plainNumber(slot: number, bytes: Buffer, start: number, end: number): number {
     const first = bytes[start] === 45 ? start + 1 : start;
     let point = end;
@@ -161,7 +161,12 @@ export class Draft {
       else return Number.NaN;
     }
     const places = point === end ? 0 : end - point - 1;
-    if (point === first || point - first + places > 15) return Number.NaN;
+    if (point === first) return Number.NaN;
+    if (point - first + places > 15) {
+      return this.kinds[slot] === DOUBLE && point - first <= 15
+        ? Number(bytes.toString('latin1', start, end)) + 0
+        : Number.NaN;
+    }
     const signed = first > start ? 0 - digits : digits;
     if (this.kinds[slot] === DOUBLE) return signed / POWERS[places];
     const shift = this.scales[slot] - places;

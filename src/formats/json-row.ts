@@ -47,7 +47,7 @@ export class JsonRow {
     }
   }
 
-  readCell(slot: number): void {
+  private readCell(slot: number): void {
     const { json, draft } = this;
     const byte = json.peek();
     const { bytes, at: start } = json;
@@ -67,10 +67,7 @@ export class JsonRow {
     } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
       json.skipValue();
       draft.value(slot, byte === OPEN_ARRAY ? [] : {});
-    } else {
-      const literal = json.readLiteral();
-      draft.value(slot, literal === undefined ? json.malformed('a value') : literal);
-    }
+    } else draft.value(slot, json.readLiteral());
   }
 
   private readObject(level: Level): void {
@@ -92,16 +89,10 @@ export class JsonRow {
   private readName({ members, prefix }: Level, likely: number): number {
     const { json } = this;
     json.peek();
-    const { bytes, at, end } = json;
+    const { bytes, at } = json;
     for (let tries = members.length, index = likely; tries > 0; tries--, index++) {
       if (index >= members.length) index = 0;
-      const name = members[index].bytes;
-      if (at + name.length > end) continue;
-      let same = 0;
-      while (same < name.length && bytes[at + same] === name[same]) same++;
-      if (same < name.length) continue;
-      json.at += same;
-      return index;
+      if (json.takeName(members[index].bytes)) return index;
     }
     const name = prefix + json.readString();
     const { slots } = this.builder;

@@ -6,7 +6,6 @@ export const [NEWLINE, QUOTE, COMMA, COLON, BACKSLASH] = [10, 34, 44, 58, 92];
 export const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
 export const END = -1;
 
-const MAX_MEMBERS = 1000;
 const LITERALS = new Map([true, false, null].map((value) => [String(value).charCodeAt(0), value]));
 
 export class JsonScanner {
@@ -87,22 +86,34 @@ export class JsonScanner {
     if (this.peek() !== QUOTE) this.malformed('text in quotes');
     const start = this.at;
     this.skipString();
-    return this.parseFrom(start);
+    return this.wasPlain ? this.bytes.toString('utf8', start + 1, this.at - 1) : this.parseFrom(start);
   }
 
-  /** Takes an object, and returns where the value of each of its members begins. */
-  readMembers(): Map<string, number> {
-    const members = new Map<string, number>();
+  /** Takes a name, with its quotes, if it is what stands here. */
+  takeName(name: Uint8Array): boolean {
+    const { bytes, at } = this;
+    if (at + name.length > this.end) return false;
+    for (let same = 0; same < name.length; same++) if (bytes[at + same] !== name[same]) return false;
+    this.at += name.length;
+    return true;
+  }
+
+  /** Takes an object, and returns where the value of each named member begins, or -1. */
+  findMembers(names: Uint8Array[]): number[] {
+    const starts = names.map(() => -1);
     this.expect(OPEN_OBJECT);
-    if (this.take(CLOSE_OBJECT)) return members;
+    if (this.take(CLOSE_OBJECT)) return starts;
     do {
-      const name = this.readString();
+      if (this.peek() !== QUOTE) this.malformed('text in quotes');
+      let index = 0;
+      while (index < names.length && !this.takeName(names[index])) index++;
+      if (index === names.length) this.skipString();
       this.expect(COLON);
       this.peek();
-      if (members.size < MAX_MEMBERS) members.set(name, this.at);
+      if (index < names.length) starts[index] = this.at;
       this.skipValue();
     } while (this.hasMore(CLOSE_OBJECT));
-    return members;
+    return starts;
   }
 
   skipNumber(): void {
@@ -122,10 +133,10 @@ export class JsonScanner {
     this.wasPlain = this.at === whole;
   }
 
-  /** Takes true, false or null if one stands here. */
-  readLiteral(): boolean | null | undefined {
-    const value = LITERALS.get(this.bytes[this.at]);
-    if (value === undefined) return value;
+  /** Takes true, false or null. */
+  readLiteral(): boolean | null {
+    const value = LITERALS.get(this.peek());
+    if (value === undefined) this.malformed('a value');
     const text = String(value);
     for (let i = 0; i < text.length; i++, this.at++) {
       if (this.at >= this.end || this.bytes[this.at] !== text.charCodeAt(i)) this.malformed('a value');
@@ -140,12 +151,15 @@ export class JsonScanner {
       const byte = this.peek();
       if (byte === QUOTE) this.skipString();
       else if (byte === 45 || (byte >= 48 && byte <= 57)) this.skipNumber();
-      else if (this.readLiteral() === undefined) {
-        if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) depth++;
-        else if (depth > 0 && (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT)) depth--;
-        else if (depth === 0 || (byte !== COMMA && byte !== COLON)) this.malformed('a value');
+      else if (depth > 0 && (byte === COMMA || byte === COLON)) this.at++;
+      else if (
+        byte === OPEN_ARRAY ||
+        byte === OPEN_OBJECT ||
+        (depth > 0 && (byte === CLOSE_ARRAY || byte === CLOSE_OBJECT))
+      ) {
+        depth += byte === OPEN_ARRAY || byte === OPEN_OBJECT ? 1 : -1;
         this.at++;
-      }
+      } else this.readLiteral();
     } while (depth > 0);
   }
 

@@ -32,7 +32,7 @@ export const TIME_UNITS = new Map<unknown, TimeUnit>([
 export function putTime(draft: Draft, slot: number, count: number | bigint, { perMs, local }: TimeUnit): void {
   let time: number;
   if (perMs <= 1) time = Math.round(Number(count) / perMs);
-  else if (typeof count === 'number') time = (count - (((count % perMs) + perMs) % perMs)) / perMs;
+  else if (typeof count === 'number') time = Math.floor(count / perMs);
   else time = Number(count / BigInt(perMs)) - (count % BigInt(perMs) < 0n ? 1 : 0);
   draft.time(slot, time, local);
 }

@@ -1,33 +1,51 @@
 /** strptime patterns, in English. */
 import { utcTime } from './calendar.js';
 import { Refusal } from './refusal.js';
-import { offsetMs, type Zone } from './time-zone.js';
+import { MISSING, type TimeScanner } from './time-scanner.js';
+import type { Zone } from './time-zone.js';
 
-/** Epoch milliseconds, or NaN if the text does not fit. */
-type Pattern = (text: string, zone: Zone) => number;
+/** Reads all that the scanner holds, to epoch milliseconds, or NaN if it does not fit. */
+type Pattern = (scanner: TimeScanner, zone: Zone) => number;
+
+const PARTS = ['year', 'month', 'day', 'hour', 'half', 'minute', 'second', 'ms', 'offset', 'epoch', 'none'] as const;
+type Part = (typeof PARTS)[number];
+/** Gives its part, or MISSING or NaN. */
+type Directive = [part: Part, read: (scanner: TimeScanner) => number];
 
 const MONTHS = ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'];
-const SHORTHANDS: Record<string, string> = { F: '%Y-%m-%d', T: '%H:%M:%S', R: '%H:%M', D: '%m/%d/%y' };
-const DIRECTIVES: Record<string, string> = {
-  Y: '(?<year>\\d{4})',
-  y: '(?<shortYear>\\d\\d)',
-  m: '(?<month>\\d\\d?)',
-  b: '(?<monthName>[a-z]{3})',
-  B: '(?<monthName>[a-z]{3})[a-z]*',
-  d: '(?<day>\\d\\d?)',
-  e: ' ?(?<day>\\d\\d?)',
-  a: '[a-z]{3}',
-  A: '[a-z]+',
-  H: '(?<hour>\\d\\d?)',
-  I: '(?<hour>0?[1-9]|1[0-2])',
-  p: '(?<half>[ap])m',
-  M: '(?<minute>\\d\\d?)',
-  S: '(?<second>\\d\\d?)',
-  f: '(?<fraction>\\d{1,9})',
-  z: '(?<offset>Z|[+-][\\d:]{1,5})',
-  Z: '(?<offset>UTC|GMT)',
-  s: '(?<epoch>-?\\d{1,11})',
-  '%': '%',
+const SHORTHANDS: Record<string, string> = {
+  F: '%Y-%m-%d',
+  T: '%H:%M:%S',
+  R: '%H:%M',
+  D: '%m/%d/%y',
+  h: '%b',
+  e: '%d',
+};
+
+const twoDigits = (scanner: TimeScanner): number => scanner.digits(1, 2);
+const monthName = (scanner: TimeScanner): number =>
+  MONTHS.indexOf(takeAll(scanner, /^[a-z]*/).slice(0, 3)) + 1 || MISSING;
+const weekday = (scanner: TimeScanner): number => (takeAll(scanner, /^[a-z]*/) ? 0 : MISSING);
+const zoneName = (scanner: TimeScanner): number => scanner.offsetMs(peek(scanner, /^(utc|gmt|z)?([+-][\d:]+)?/).length);
+
+const DIRECTIVES: Record<string, Directive> = {
+  Y: ['year', (scanner) => scanner.digits(4, 4)],
+  y: ['year', (scanner) => withCentury(scanner.digits(2, 2))],
+  m: ['month', twoDigits],
+  b: ['month', monthName],
+  B: ['month', monthName],
+  d: ['day', twoDigits],
+  a: ['none', weekday],
+  A: ['none', weekday],
+  H: ['hour', twoDigits],
+  I: ['hour', (scanner) => hourOfHalf(twoDigits(scanner))],
+  p: ['half', (scanner) => ({ am: 0, pm: 12 })[takeAll(scanner, /^([ap]m)?/)] ?? MISSING],
+  M: ['minute', twoDigits],
+  S: ['second', twoDigits],
+  f: ['ms', (scanner) => scanner.fractionMs()],
+  z: ['offset', zoneName],
+  Z: ['offset', zoneName],
+  s: ['epoch', (scanner) => Number.parseInt(takeAll(scanner, /^-?\d{0,11}/), 10) * 1000],
 };
 
 const patterns = new Map<string, Pattern>();
@@ -35,48 +53,66 @@ const patterns = new Map<string, Pattern>();
 export function patternOf(format: string): Pattern {
   let pattern = patterns.get(format);
   if (!pattern) {
-    const expression = compile(format);
-    pattern = (text, zone) => {
-      const fields = expression.exec(text)?.groups;
-      return fields ? timeOfFields(fields, zone) : Number.NaN;
-    };
+    pattern = compile(directivesOf(format));
     patterns.set(format, pattern);
   }
   return pattern;
 }
 
-function compile(format: string): RegExp {
+function directivesOf(format: string): Directive[] {
   const refuse = (cause: string): never => {
     throw new Refusal('invalid', `the time format "${format}" ${cause}; an example is "%d/%m/%Y %H:%M:%S"`);
   };
-  const source = format
-    .replace(/%(.)/g, (directive, letter: string) => SHORTHANDS[letter] ?? directive)
-    .replace(/%-?(.?)|\s+|[^\w]/g, (token, letter?: string) => {
-      if (letter !== undefined) return DIRECTIVES[letter] ?? refuse(`has the unknown directive ${token}`);
-      return token.trim() ? `\\${token}` : '\\s+';
-    });
-  const names = [...source.matchAll(/\(\?<(\w+)>/g)].map((match) => match[1]);
-  const has = (...any: string[]): boolean => any.some((name) => names.includes(name));
-  if (new Set(names).size < names.length) refuse('gives one part twice');
-  if (!has('epoch') && !(has('year', 'shortYear') && has('month', 'monthName') && has('day'))) {
-    refuse('needs a year, a month and a day');
-  }
-  if (/%-?I/.test(format) !== has('half')) refuse('needs %I and %p together');
-  return new RegExp(`^${source}$`, 'i');
+  const expanded = format.trim().replace(/%-?(.)/g, (_, letter: string) => SHORTHANDS[letter] ?? `%${letter}`);
+  const directives = (expanded.match(/%.?|\s+|[^%\s]+/g) ?? []).map((token): Directive => {
+    if (token[0] !== '%' || token === '%%') return ['none', literal(token === '%%' ? '%' : token)];
+    return DIRECTIVES[token[1]] ?? refuse(`has the unknown directive ${token}`);
+  });
+  const parts = directives.map(([part]) => part).filter((part) => part !== 'none');
+  const has = (...all: Part[]): boolean => all.every((part) => parts.some((given) => given === part));
+  if (new Set(parts).size < parts.length) refuse('gives one part twice');
+  if (!has('epoch') && !has('year', 'month', 'day')) refuse('needs a year, a month and a day');
+  if (directives.includes(DIRECTIVES.I) !== has('half')) refuse('needs %I and %p together');
+  return directives;
 }
 
-function timeOfFields(fields: Record<string, string | undefined>, zone: Zone): number {
-  const { epoch, shortYear, monthName, half, offset, hour = 0, minute = 0, second = 0, fraction = '' } = fields;
-  const ms = Number(fraction.padEnd(3, '0').slice(0, 3));
-  if (epoch) return Number(epoch) * 1000 + ms;
-  const local = utcTime(
-    shortYear ? +shortYear + (+shortYear < 69 ? 2000 : 1900) : Number(fields.year),
-    monthName ? MONTHS.indexOf(monthName.toLowerCase()) + 1 : Number(fields.month),
-    Number(fields.day),
-    half ? (+hour % 12) + (half.toLowerCase() === 'p' ? 12 : 0) : +hour,
-    +minute,
-    +second * 1000 + ms,
-  );
-  if (Number.isNaN(local)) return local;
-  return offset ? local - offsetMs(offset) : zone(local);
+function compile(directives: Directive[]): Pattern {
+  const steps = directives.map(([part, read]) => ({ index: PARTS.indexOf(part), read }));
+  const [hasOffset, hasEpoch] = ['offset', 'epoch'].map((wanted) => directives.some(([part]) => part === wanted));
+  const values = PARTS.map(() => 0);
+  return (scanner, zone) => {
+    for (const { index, read } of steps) {
+      const value = read(scanner);
+      if (value === MISSING || Number.isNaN(value)) return Number.NaN;
+      values[index] = value;
+    }
+    if (scanner.at < scanner.end) return Number.NaN;
+    const [year, month, day, hour, half, minute, second, ms, offset, epoch] = values;
+    if (hasEpoch) return epoch + ms;
+    const local = utcTime(year, month, day, hour + half, minute, second * 1000 + ms);
+    return hasOffset || Number.isNaN(local) ? local - offset : zone(local);
+  };
+}
+
+/** A run of spaces stands for any other. */
+function literal(text: string): Directive[1] {
+  const bytes = Buffer.from(text.trim() || ' ');
+  return (scanner) => {
+    for (let at = 0; at < bytes.length; at++) if (!scanner.take(bytes[at])) return MISSING;
+    while (bytes[0] === 32 && scanner.take(32));
+    return 0;
+  };
+}
+
+const withCentury = (year: number): number => (year < 0 ? MISSING : year + (year < 69 ? 2000 : 1900));
+const hourOfHalf = (hour: number): number => (hour >= 1 && hour <= 12 ? hour % 12 : MISSING);
+
+/** What an expression that always matches finds next, in lower case. */
+const peek = ({ bytes, at, end }: TimeScanner, expression: RegExp): string =>
+  expression.exec(bytes.toString('latin1', at, Math.min(end, at + 16)).toLowerCase())?.[0] ?? '';
+
+function takeAll(scanner: TimeScanner, expression: RegExp): string {
+  const text = peek(scanner, expression);
+  scanner.at += text.length;
+  return text;
 }

@@ -3,7 +3,8 @@ import { isInCalendar, utcTime } from './calendar.js';
 import { quoted } from './quoted.js';
 import { Refusal } from './refusal.js';
 import { patternOf } from './time-format.js';
-import { offsetMs, type Zone, zoneNamed } from './time-zone.js';
+import { MISSING, TimeScanner } from './time-scanner.js';
+import { type Zone, zoneNamed } from './time-zone.js';
 
 export interface TimeOptions {
   /** A strptime pattern. It is tried first, and the standard spellings after it. */
@@ -14,11 +15,14 @@ export interface TimeOptions {
 
 export const MAX_AHEAD_MS = 15 * 60_000;
 
+const [SPACE, COMMA, DASH, POINT, SLASH, COLON, UPPER_T, LOWER_T] = Buffer.from(' ,-./:Tt');
+const scanner = new TimeScanner();
+
 export function parseTime(input: unknown, options: TimeOptions = {}): number {
   let time = Number.NaN;
   if (input instanceof Date) time = input.getTime();
   else if (typeof input === 'string' || typeof input === 'number' || typeof input === 'bigint') {
-    const bytes = Buffer.from(String(input).trim());
+    const bytes = Buffer.from(withoutExponent(String(input).trim()));
     time = timeReader(options)(bytes, 0, bytes.length);
   }
   if (isInCalendar(time)) return time;
@@ -42,12 +46,20 @@ export type TimeReader = (bytes: Buffer, start: number, end: number) => number;
 /** Refuses an unknown zone or a faulty pattern at once. */
 export function timeReader({ timeFormat, timeZone = 'UTC' }: TimeOptions): TimeReader {
   const zone = zoneNamed(timeZone);
-  if (!timeFormat) return (bytes, start, end) => standardTime(bytes, start, end, zone);
-  const pattern = patternOf(timeFormat);
+  const pattern = timeFormat ? patternOf(timeFormat) : null;
   return (bytes, start, end) => {
-    const time = pattern(bytes.toString('utf8', start, end), zone);
-    return isInCalendar(time) ? time : standardTime(bytes, start, end, zone);
+    scanner.open(bytes, start, end);
+    const time = pattern ? pattern(scanner, zone) : Number.NaN;
+    if (isInCalendar(time)) return time;
+    scanner.at = start;
+    return standardTime(zone);
   };
+}
+
+/** `1.690819456E+09` is a time only if it has every digit. A spreadsheet's `1.69082E+09` may be an hour off. */
+function withoutExponent(text: string): string {
+  const [, fraction, exponent] = /^\d\.(\d+)e\+?(\d\d?)$/i.exec(text) ?? [];
+  return fraction?.length >= Number(exponent) ? String(Number(text)) : text;
 }
 
 function whyNoTime(input: unknown, { timeFormat }: TimeOptions): string {
@@ -63,76 +75,41 @@ function whyNoTime(input: unknown, { timeFormat }: TimeOptions): string {
   return 'is not a time: use ISO 8601, yyyyMMddHHmmss, epoch seconds or milliseconds, or give --time-format';
 }
 
-/** The place of the scan below. Times are read by the million, so it makes no objects. */
-let at = 0;
-
-/** Takes up to `most` digits, or gives NaN if there are fewer than `least`. */
-function digits(bytes: Buffer, end: number, least: number, most: number): number {
-  const start = at;
-  const stop = Math.min(end, start + most);
-  let value = 0;
-  let next = start;
-  for (; next < stop && bytes[next] >= 48 && bytes[next] <= 57; next++) value = value * 10 + (bytes[next] - 48);
-  at = next;
-  return next - start >= least ? value : Number.NaN;
-}
-
-function skip(bytes: Buffer, end: number, one: string, other = one): boolean {
-  const found = at < end && (bytes[at] === one.charCodeAt(0) || bytes[at] === other.charCodeAt(0));
-  if (found) at++;
-  return found;
-}
-
-function fractionMs(bytes: Buffer, end: number): number {
-  if (!skip(bytes, end, '.', ',')) return 0;
-  const start = at;
-  const ms = digits(bytes, end, 1, 3) * 10 ** (3 - (at - start));
-  digits(bytes, end, 0, 9);
-  return ms;
-}
-
-function standardTime(bytes: Buffer, start: number, end: number, zone: Zone): number {
-  at = start;
-  const number = digits(bytes, end, 1, 15);
-  const length = at - start;
-  if (length === 4 || length === 14 || (length === 8 && bytes[at] === 84)) {
-    at = start;
-    return calendarTime(bytes, end, zone, length === 4);
+function standardTime(zone: Zone): number {
+  const { bytes, at: start, end } = scanner;
+  let number = scanner.digits(0, 9);
+  let length = scanner.at - start;
+  for (; length < 15 && scanner.at < end && bytes[scanner.at] >= 48 && bytes[scanner.at] <= 57; length++) {
+    number = number * 10 + (bytes[scanner.at++] - 48);
   }
-  const ms = at < end ? fractionMs(bytes, end) : 0;
-  if (at < end || Number.isNaN(ms)) return Number.NaN;
+  if (length === 4 || length === 14 || (length === 8 && scanner.take(UPPER_T))) {
+    scanner.at = start;
+    return calendarTime(zone, length === 4);
+  }
+  const ms = fractionMs();
+  if (scanner.at < end || ms < 0) return Number.NaN;
   if (length === 9 || length === 10) return number * 1000 + ms;
   return length === 12 || length === 13 ? number : Number.NaN;
 }
 
+const fractionMs = (): number => (scanner.take(POINT, COMMA) ? scanner.fractionMs() : 0);
+
 /** `2023-07-31T16:00:00.5+08:00` and its shorter forms, or the same without the marks between the parts. */
-function calendarTime(bytes: Buffer, end: number, zone: Zone, marked: boolean): number {
+function calendarTime(zone: Zone, marked: boolean): number {
   const least = marked ? 1 : 2;
-  const year = digits(bytes, end, 4, 4);
-  const month = !marked || skip(bytes, end, '-', '/') ? digits(bytes, end, least, 2) : Number.NaN;
-  const day = !marked || skip(bytes, end, '-', '/') ? digits(bytes, end, least, 2) : Number.NaN;
+  const year = scanner.digits(4, 4);
+  const month = !marked || scanner.take(DASH, SLASH) ? scanner.digits(least, 2) : MISSING;
+  const day = !marked || scanner.take(DASH, SLASH) ? scanner.digits(least, 2) : MISSING;
   let hour = 0;
   let minute = 0;
   let ms = 0;
-  if (at < end) {
-    hour = skip(bytes, end, 'T', 't') || skip(bytes, end, ' ') || !marked ? digits(bytes, end, least, 2) : Number.NaN;
-    minute = !marked || skip(bytes, end, ':') ? digits(bytes, end, 2, 2) : Number.NaN;
-    if (!marked || skip(bytes, end, ':')) ms = digits(bytes, end, 2, 2) * 1000 + fractionMs(bytes, end);
+  if (scanner.at < scanner.end) {
+    hour = scanner.take(UPPER_T, SPACE) || scanner.take(LOWER_T) || !marked ? scanner.digits(least, 2) : MISSING;
+    minute = !marked || scanner.take(COLON) ? scanner.digits(2, 2) : MISSING;
+    if (!marked || scanner.take(COLON)) ms = scanner.digits(2, 2) * 1000 + fractionMs();
   }
   const local = utcTime(year, month, day, hour, minute, ms);
   if (Number.isNaN(local)) return local;
-  const time = at === end ? zone(local) : local - offsetAt(bytes, end);
+  const time = scanner.at === scanner.end ? zone(local) : local - scanner.offsetMs(scanner.end - scanner.at);
   return isInCalendar(time) ? time : Number.NaN;
-}
-
-function offsetAt(bytes: Buffer, end: number): number {
-  const start = at;
-  if (skip(bytes, end, 'Z') && at === end) return 0;
-  // Only `+08:00` is common enough to be read without making a string.
-  if (end - start === 6 && at === start && skip(bytes, end, '+', '-')) {
-    const hours = digits(bytes, end, 2, 2);
-    const minutes = skip(bytes, end, ':') ? digits(bytes, end, 2, 2) : Number.NaN;
-    return hours < 20 && minutes < 60 ? (bytes[start] === 45 ? -60_000 : 60_000) * (hours * 60 + minutes) : Number.NaN;
-  }
-  return offsetMs(bytes.toString('latin1', start, end).trimStart());
 }
