@@ -8,6 +8,8 @@ export class TextPool {
   lengths = new Int32Array(64);
   /** One more than the highest number given out. */
   size = 0;
+  /** Grows whenever a text is added. */
+  insertions = 0;
   private usedBytes = 0;
   private deadBytes = 0;
   /** Pairs of (hash, number + 1), probed linearly and at most half full. */
@@ -111,6 +113,7 @@ export class TextPool {
     if (this.usedBytes + end - start > this.bytes.length) {
       this.bytes = Buffer.concat([this.bytes], (this.usedBytes + end - start) * 2);
     }
+    this.insertions++;
     this.starts[id] = this.usedBytes;
     this.lengths[id] = end - start;
     for (let i = start; i < end; i++) this.bytes[this.usedBytes++] = source[i];

@@ -1,0 +1,82 @@
+/**
+ * JavaScript for a statement: one loop over the changed rows, with a nested loop for each step.
+ *
+ * It only reads maps and appends to `out`, and it never waits. A row that meets a group which is still
+ * on disk has its output taken back and is listed in `missed`, to be run again once the group is loaded.
+ */
+import type { Expression } from '../../sql/plan.js';
+import { type Statement, type Step, type Summand, type Trigger, widthOf } from '../program.js';
+import { CodeWriter } from './expressions.js';
+import type { Source } from './source.js';
+
+/** `(changes, out, missed, readers) => void`, with one `GroupReader` for each step. */
+export function statementFunction(trigger: Trigger, statement: Statement): Source {
+  const writer = new CodeWriter();
+  const skipUnless = (conditions: Expression[]): string[] =>
+    conditions.map((condition) => `if (!${writer.holds(condition)}) continue;`);
+
+  const cells = [
+    ...statement.columns.map((column) => writer.word(column)),
+    ...statement.values.map((value) => (value ? summand(writer, value) : '0')),
+  ];
+  const emit = [
+    'const to = out.append(), emitted = out.words;',
+    ...cells.map((cell, offset) => `emitted[to + ${offset}] = ${cell};`),
+  ];
+  const loopsFrom = (depth: number): string[] => {
+    const step = statement.steps[depth];
+    return step ? loop(writer, step, depth, [...skipUnless(step.conditions), ...loopsFrom(depth + 1)]) : emit;
+  };
+  const loops = loopsFrom(0);
+  const joins = statement.steps.length > 0;
+  return writer.finish('changes, out, missed, readers', [
+    'const { words, width, count } = changes;',
+    ...statement.steps.map((_, depth) => `const reader${depth} = readers[${depth}], key${depth} = reader${depth}.key;`),
+    'for (let row = 0, at = 0; row < count; row++, at += width) {',
+    ...trigger.binds.map(({ variable, offset }) => `const v${variable} = words[at + ${offset}];`),
+    ...trigger.computed.map(({ variable, value }) => `const v${variable} = ${writer.word(value)};`),
+    ...skipUnless(statement.conditions),
+    `const weight = ${statement.sign < 0 ? '0 - ' : ''}words[at + ${trigger.input.columns.length}];`,
+    ...(joins ? ['const mark = out.count;', 'let waits = false;'] : []),
+    ...loops,
+    ...(joins ? ['if (waits) { out.count = mark; missed.copy(words, at); }'] : []),
+    '}',
+  ]);
+}
+
+function loop(writer: CodeWriter, step: Step, depth: number, body: string[]): string[] {
+  const [reader, key, row, words, at] = ['reader', 'key', 'row', 'words', 'at'].map((name) => name + depth);
+  const everySlice = step.lookup[0] === null;
+  const find = [
+    ...step.lookup.flatMap((variable, offset) => (variable === null ? [] : [`${key}[${offset}] = v${variable};`])),
+    everySlice ? `for (const slice of ${reader}.slices()) {\n${key}[0] = slice;` : '{',
+    `let ${row} = ${reader}.first();`,
+    `if (${row} < -1) waits = true;`,
+  ];
+  if (step.range) {
+    return [
+      ...find,
+      `for (; ${row} >= 0; ${row} = -1) {`,
+      `const ${words} = ${reader}.sumsWithin(${row}, ${writer.word(step.range.limit)}), ${at} = 0;`,
+      `if (${words} === null) continue;`,
+      ...body,
+      '}}',
+    ];
+  }
+  return [
+    ...find,
+    `for (const table = ${reader}.table; ${row} >= 0; ${row} = table.next(${row})) {`,
+    `const ${words} = table.words, ${at} = ${row} * ${widthOf(step.map)};`,
+    ...step.binds.map(({ variable, offset }) => `const v${variable} = ${words}[${at} + ${offset}];`),
+    ...body,
+    '}}',
+  ];
+}
+
+function summand(writer: CodeWriter, { factors, offsets }: Summand): string {
+  const stored = offsets.flatMap((offset, depth) => (offset === null ? [] : [`words${depth}[at${depth} + ${offset}]`]));
+  return [...stored, ...factors.map((factor) => writer.word(factor))].reduce(
+    (product, factor) => `multiply(${product}, ${factor})`,
+    'weight',
+  );
+}

@@ -1,0 +1,151 @@
+import { type MapSpec, mapsOf, type Program, type Stage } from '../compiler/program.js';
+import type { Linker } from './linker.js';
+import type { Pager } from './maps/pager.js';
+import { StoredMap } from './maps/stored-map.js';
+import { Aggregate } from './operators/aggregate.js';
+import { Distinct } from './operators/distinct.js';
+import type { Operator, StoredOperator, Wiring } from './operators/operator.js';
+import { Ranking } from './operators/ranking.js';
+import { Source, Unit } from './operators/source.js';
+import { Store } from './operators/store.js';
+import { Sum } from './operators/sum.js';
+import { Top } from './operators/top.js';
+import { Rows } from './rows.js';
+
+/** Rows of one map, and how they become rows of the view. */
+export interface Part {
+  map: StoredMap;
+  /** For each of the view's columns, its offset in the map if it is stored there as it is. */
+  offsets: (number | undefined)[];
+  read(stored: Rows, out: Rows): void;
+}
+
+/** A running program: it pushes each pass of table changes through the stages, in order. */
+export class Dataflow implements Wiring {
+  /** The maps that the view owns. */
+  readonly maps: StoredMap[];
+  readonly parts: Part[];
+  /** While this is set, the view's changes gather in `changes`. */
+  isFollowed = false;
+  readonly changes: Rows;
+  private readonly mapsBySpec = new Map<MapSpec, StoredMap>();
+  private readonly operators = new Map<Stage, Operator>();
+  private readonly projections: Sum[];
+  private readonly readByStages = new Set<Stage>();
+  private readonly expiredRows = new Map<Stage, Promise<Rows>>();
+  private readonly none = new Rows(1, 0);
+
+  constructor(
+    readonly program: Program,
+    readonly linker: Linker,
+    readonly pager: Pager,
+    tableMap: (table: string) => StoredMap,
+  ) {
+    this.maps = program.stages.flatMap(mapsOf).map((spec) => new StoredMap(spec, pager, linker.scalars));
+    for (const map of this.maps) this.mapsBySpec.set(map.spec, map);
+    for (const stage of program.stages) {
+      if (stage.kind === 'source') this.mapsBySpec.set(stage.map, tableMap(stage.table.name));
+      if (stage.kind === 'sum') for (const { input } of stage.triggers) this.readByStages.add(input);
+      this.operators.set(stage, this.create(stage));
+    }
+    this.changes = new Rows(program.columns.length + 1);
+    this.projections = program.parts.map(({ projection }) => new Sum(projection, this));
+    this.parts = program.parts.map((part, index) => this.partOf(part, this.projections[index]));
+  }
+
+  map(spec: MapSpec): StoredMap {
+    return this.mapsBySpec.get(spec) as StoredMap;
+  }
+
+  operator(stage: Stage): Operator {
+    return this.operators.get(stage) as Operator;
+  }
+
+  isRead(stage: Stage): boolean {
+    return this.isFollowed || this.readByStages.has(stage);
+  }
+
+  expired(stage: Stage, slice: number): Promise<Rows> {
+    const rows = this.expiredRows.get(stage) ?? this.operator(stage).expired(slice);
+    this.expiredRows.set(stage, rows);
+    return rows;
+  }
+
+  /** Call once, on a new view. */
+  begin(): void {
+    for (const operator of this.operators.values()) {
+      if (operator instanceof Unit) operator.output.copy(Float64Array.of(1), 0);
+    }
+  }
+
+  /** One pass. `changesOf` gives a table's changes, which its map has already taken. */
+  async propagate(changesOf: (table: string) => Rows | undefined, settles: boolean): Promise<void> {
+    for (const [stage, operator] of this.operators) {
+      if (stage.kind === 'source') operator.output = changesOf(stage.table.name) ?? this.none;
+      else await operator.run(settles);
+    }
+    if (this.isFollowed) this.project(({ stored }) => this.operator(stored).output);
+    for (const [stage, operator] of this.operators) if (stage.kind !== 'source') operator.output.clear();
+  }
+
+  /** Drops a slice that the table still holds. What that changes goes on in the next pass. */
+  async expire(table: string, slice: number): Promise<void> {
+    for (const operator of this.operators.values()) await operator.expire?.(table, slice);
+    if (this.isFollowed) {
+      const gone = new Map<Stage, Rows>();
+      for (const { stored } of this.program.parts) {
+        if (stored.sliceOf === table) gone.set(stored, await this.expired(stored, slice));
+      }
+      this.project(({ stored }) => gone.get(stored) ?? this.none);
+    }
+    this.expiredRows.clear();
+    for (const map of this.maps) if (map.spec.sliceOf === table) map.drop(slice);
+  }
+
+  drop(): void {
+    for (const map of this.maps) map.dropAll();
+    this.linker.release();
+  }
+
+  private project(rowsOf: (part: Program['parts'][number]) => Rows): void {
+    this.linker.dictionary.transiently(() => {
+      for (const [index, part] of this.program.parts.entries())
+        this.projections[index].project(rowsOf(part), this.changes);
+    });
+  }
+
+  private partOf({ stored, projection }: Program['parts'][number], sum: Sum): Part {
+    const operator = this.operator(stored) as StoredOperator;
+    const [{ binds, statements }] = projection.triggers;
+    const offsets = statements[0].columns.map((column) =>
+      column.kind === 'column' ? binds.find(({ variable }) => variable === column.index)?.offset : undefined,
+    );
+    const read = (rows: Rows, out: Rows): void => {
+      const presented = new Rows(stored.columns.length + 1, rows.count);
+      operator.presentAll(rows, 1, presented);
+      this.linker.dictionary.transiently(() => sum.project(presented, out));
+    };
+    return { map: operator.map, offsets, read };
+  }
+
+  private create(stage: Stage): Operator {
+    switch (stage.kind) {
+      case 'source':
+        return new Source(this.map(stage.map), stage.columns.length);
+      case 'unit':
+        return new Unit();
+      case 'sum':
+        return new Sum(stage, this);
+      case 'store':
+        return new Store(stage, this);
+      case 'distinct':
+        return new Distinct(stage, this);
+      case 'aggregate':
+        return new Aggregate(stage, this);
+      case 'top':
+        return new Top(stage, this);
+      case 'ranking':
+        return new Ranking(stage, this);
+    }
+  }
+}

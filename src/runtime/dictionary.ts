@@ -1,0 +1,187 @@
+/**
+ * Every text in the engine, and the digits of every integer too large for a word, each under one number.
+ * A number is kept while a table's row holds it, a program names it, or a trigger made it and a map may
+ * hold it. Numbers are freed only at a checkpoint, so that none changes its meaning under a running pass.
+ */
+import { TextPool } from '../rows/text-pool.js';
+import { type Column, idOfHandle, isExact, isHandle, NULL } from '../rows/types.js';
+import type { Store, StoreWrite } from '../store/store.js';
+import { grown, type Rows } from './rows.js';
+
+const PAGE_BITS = 12;
+const PAGE = 1 << PAGE_BITS;
+const TEXTS = 0x74;
+const USES = 0x75;
+const MIN_SWEEP = 100_000;
+
+function pageKey(kind: number, page: number): Buffer {
+  const key = Buffer.alloc(5, kind);
+  key.writeUInt32BE(page, 1);
+  return key;
+}
+
+export const DICTIONARY_KEYS = { from: Buffer.of(TEXTS), until: Buffer.of(USES + 1) };
+
+/** Calls `visit` with each dictionary number that `rows` hold, and the start of its row. */
+export function forEachNumber(rows: Rows, columns: Column[], visit: (id: number, at: number) => void): void {
+  const { words, width, end } = rows;
+  for (const [offset, { type }] of columns.entries()) {
+    if (type.kind === 'text') {
+      for (let at = 0; at < end; at += width) if (words[at + offset] !== NULL) visit(words[at + offset] | 0, at);
+    } else if (isExact(type)) {
+      for (let at = 0; at < end; at += width)
+        if (isHandle(words[at + offset])) visit(idOfHandle(words[at + offset]), at);
+    }
+  }
+}
+
+export class Dictionary {
+  readonly pool = new TextPool();
+  /** Grows whenever numbers are freed. */
+  generation = 0;
+  /** For each number, twice the rows that hold it, plus 1 if a trigger made it. */
+  private uses = new Float64Array(PAGE);
+  private readonly pinned = new Map<number, number>();
+  private readonly dirtyTexts = new Set<number>();
+  private dirtyUses = new Uint8Array(1);
+  private derivedCount = 0;
+  private sweepAt = MIN_SWEEP;
+  private keepsDerived = true;
+
+  get memoryBytes(): number {
+    return this.pool.memoryBytes + this.uses.byteLength;
+  }
+
+  /** The number is good until the next checkpoint, unless it is counted or pinned by then. */
+  intern(bytes: Uint8Array, start: number, end: number): number {
+    const before = this.pool.insertions;
+    const id = this.pool.intern(bytes, start, end);
+    if (this.pool.insertions !== before) {
+      this.reserve(id + 1);
+      this.dirtyTexts.add(id >> PAGE_BITS);
+    }
+    return id;
+  }
+
+  internText(text: string): number {
+    const bytes = Buffer.from(text);
+    return this.intern(bytes, 0, bytes.length);
+  }
+
+  /** Interns what an expression computed. */
+  derive(text: string): number {
+    const id = this.internText(text);
+    if (this.keepsDerived && this.uses[id] % 2 === 0) {
+      this.use(id, 1);
+      this.derivedCount++;
+    }
+    return id;
+  }
+
+  /** Runs `compute`, whose results no map will hold. */
+  transiently<T>(compute: () => T): T {
+    this.keepsDerived = false;
+    try {
+      return compute();
+    } finally {
+      this.keepsDerived = true;
+    }
+  }
+
+  pin(id: number, change: 1 | -1): void {
+    const pins = (this.pinned.get(id) ?? 0) + change;
+    if (pins > 0) this.pinned.set(id, pins);
+    else this.pinned.delete(id);
+  }
+
+  /** Counts a table's rows in or out. Each row's weight follows its columns. */
+  count(rows: Rows, columns: Column[], sign: 1 | -1): void {
+    const { words } = rows;
+    forEachNumber(rows, columns, (id, at) => this.use(id, 2 * sign * words[at + columns.length]));
+  }
+
+  /** Finds what triggers made and no map holds any more. It reads every map, so it waits until there is much to gain. */
+  async sweep(isUrgent: boolean, markHeld: (mark: (id: number) => void) => Promise<void>): Promise<void> {
+    if (this.derivedCount < (isUrgent ? 1 : this.sweepAt)) return;
+    const held = new Uint8Array(this.pool.size);
+    await markHeld((id) => {
+      held[id] = 1;
+    });
+    for (let id = 0; id < held.length; id++) {
+      if (this.uses[id] % 2 === 0 || held[id]) continue;
+      this.use(id, -1);
+      this.derivedCount--;
+    }
+    this.sweepAt = Math.max(MIN_SWEEP, this.derivedCount * 2);
+  }
+
+  /** Frees the numbers that nothing holds, and says whether there were any. */
+  freeUnused(): boolean {
+    const unused: number[] = [];
+    for (let id = 0; id < this.pool.size; id++) {
+      if (this.uses[id] === 0 && this.pool.lengths[id] >= 0 && !this.pinned.has(id)) unused.push(id);
+    }
+    for (const id of unused) this.dirtyTexts.add(id >> PAGE_BITS);
+    this.pool.release(unused);
+    if (unused.length > 0) this.generation++;
+    return unused.length > 0;
+  }
+
+  /** The pages that changed. A page of texts is their lengths (-1 for a free number), then their bytes. */
+  unsavedPages(): StoreWrite[] {
+    const { pool } = this;
+    const writes: StoreWrite[] = [];
+    for (const page of this.dirtyTexts) {
+      const lengths = pool.lengths.slice(page * PAGE, Math.min(pool.size, (page + 1) * PAGE));
+      const texts = Array.from(lengths, (length, at) =>
+        length > 0 ? pool.bytesOf(page * PAGE + at) : Buffer.alloc(0),
+      );
+      writes.push({
+        kind: 'put',
+        key: pageKey(TEXTS, page),
+        value: Buffer.concat([Buffer.from(lengths.buffer), ...texts]),
+      });
+    }
+    for (const [page, isDirty] of this.dirtyUses.entries()) {
+      const value = isDirty && Buffer.from(this.uses.slice(page * PAGE, (page + 1) * PAGE).buffer);
+      if (value) writes.push({ kind: 'put', key: pageKey(USES, page), value });
+    }
+    return writes;
+  }
+
+  markSaved(): void {
+    this.dirtyTexts.clear();
+    this.dirtyUses.fill(0);
+  }
+
+  async restore(store: Store, size: number): Promise<void> {
+    this.reserve(size);
+    for await (const { key, value } of store.range('state', DICTIONARY_KEYS.from, DICTIONARY_KEYS.until)) {
+      const first = key.readUInt32BE(1) * PAGE;
+      if (key[0] === USES) {
+        this.uses.set(new Float64Array(new Uint8Array(value).buffer), first);
+        continue;
+      }
+      const count = Math.min(PAGE, size - first);
+      for (let index = 0, at = count * 4; index < count; index++) {
+        const length = value.readInt32LE(index * 4);
+        this.pool.restoreNext(length < 0 ? null : value.subarray(at, at + length));
+        at += Math.max(length, 0);
+      }
+    }
+    if (this.pool.size !== size) throw new Error('The data folder is damaged: part of the dictionary is missing.');
+    this.derivedCount = this.uses.reduce((count, uses) => count + (uses % 2), 0);
+  }
+
+  private use(id: number, change: number): void {
+    this.uses[id] += change;
+    this.dirtyUses[id >> PAGE_BITS] = 1;
+  }
+
+  private reserve(size: number): void {
+    if (size <= this.uses.length) return;
+    const pages = Math.ceil(size / PAGE) * 2;
+    this.uses = grown(this.uses, pages * PAGE);
+    this.dirtyUses = grown(this.dirtyUses, pages);
+  }
+}

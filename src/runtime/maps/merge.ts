@@ -1,0 +1,99 @@
+import { compareWords, type Rows } from '../rows.js';
+import { type Block, Groups } from './block.js';
+import type { Pager } from './pager.js';
+import type { Run } from './run.js';
+
+export const EVERYTHING = new Float64Array(0);
+
+class Cursor {
+  readonly groups: Groups;
+  group = 0;
+
+  constructor(
+    run: Run,
+    private readonly blocks: AsyncIterator<Block>,
+  ) {
+    this.groups = new Groups(run.shape);
+  }
+
+  get keyAt(): number {
+    return this.group * this.groups.keys.width;
+  }
+
+  async nextBlock(): Promise<boolean> {
+    const { done, value } = await this.blocks.next();
+    if (!done) value.unpack(this.groups);
+    this.group = 0;
+    return !done;
+  }
+}
+
+/**
+ * The groups of `runs` (oldest first) whose keys start with `prefix`, in order, each from the newest run
+ * that has it. What is yielded is reused for the next step.
+ */
+export async function* mergeRuns(
+  pager: Pager,
+  runs: Run[],
+  prefix: Float64Array,
+  keepsEmpty: boolean,
+): AsyncGenerator<Groups> {
+  if (runs.length === 0) return;
+  const { shape } = runs[0];
+  let cursors: Cursor[] = [];
+  for (const run of runs.toReversed()) {
+    const cursor = new Cursor(run, pager.blocksOf(run, prefix));
+    if (await cursor.nextBlock()) cursors.push(cursor);
+  }
+  const merged = new Groups(shape);
+  while (cursors.length > 0) {
+    mergeUntilSpent(cursors, merged, prefix, keepsEmpty);
+    if (merged.isFull) {
+      yield merged;
+      merged.clear();
+    }
+    for (const cursor of cursors) {
+      const isSpent = cursor.group === cursor.groups.keys.count;
+      if (isSpent && !(await cursor.nextBlock())) cursors = cursors.filter((other) => other !== cursor);
+    }
+  }
+  if (merged.keys.count > 0) yield merged;
+}
+
+/** Stops when `merged` is full or a cursor needs its next block. */
+function mergeUntilSpent(cursors: Cursor[], merged: Groups, prefix: Float64Array, keepsEmpty: boolean): void {
+  const { groupWidth, width } = merged.shape;
+  for (let isSpent = false; !isSpent && !merged.isFull; ) {
+    let least = cursors[0];
+    for (let i = 1; i < cursors.length; i++) {
+      const other = cursors[i];
+      if (compareWords(other.groups.keys.words, other.keyAt, least.groups.keys.words, least.keyAt, groupWidth) < 0)
+        least = other;
+    }
+    const { groups, group, keyAt } = least;
+    const keys = groups.keys.words;
+    const from = groups.startOf(group) * width;
+    const until = groups.startOf(group + 1) * width;
+    if ((from < until || keepsEmpty) && compareWords(keys, keyAt, prefix, 0, prefix.length) === 0) {
+      for (let at = from; at < until; at += width) merged.rows.copy(groups.rows.words, at);
+      merged.endGroup(keys, keyAt);
+    }
+    for (const cursor of cursors) {
+      if (compareWords(cursor.groups.keys.words, cursor.keyAt, keys, keyAt, groupWidth) !== 0) continue;
+      if (++cursor.group === cursor.groups.keys.count) isSpent = true;
+    }
+  }
+}
+
+/** The live rows of `runs`, in chunks of whole groups. Each chunk is reused for the next. */
+export async function* scanRuns(pager: Pager, runs: Run[], prefix: Float64Array = EVERYTHING): AsyncGenerator<Rows> {
+  if (runs.length === 1 && prefix.length === 0) {
+    const { rows } = new Groups(runs[0].shape);
+    for await (const block of pager.blocksOf(runs[0], prefix)) {
+      block.unpackRows(0, block.groupCount, rows);
+      yield rows;
+    }
+  } else {
+    for await (const { rows } of mergeRuns(pager, runs, prefix, false)) yield rows;
+  }
+}

@@ -1,0 +1,101 @@
+/**
+ * A column of words as bytes that can be read in place. Integers are stored as `base + step × n`,
+ * with each n in as few bits as the column needs. Anything else is stored whole.
+ */
+
+const HEADER_BYTES = 17;
+const WHOLE = 64;
+/** An n of this many bits, at any bit offset, lies within one 32-bit read. */
+const MAX_BITS = 25;
+
+/** The most bytes that `packColumn` may touch. */
+export const packedLimit = (count: number): number => HEADER_BYTES + count * 8 + 4;
+
+const packedBytes = (count: number, bits: number): number => HEADER_BYTES + Math.ceil((count * bits) / 8) + 3;
+
+/** Writes `count` words, `stride` apart, at `view[at]`. Returns where they end. */
+export function packColumn(
+  view: DataView,
+  at: number,
+  words: Float64Array,
+  first: number,
+  stride: number,
+  count: number,
+): number {
+  const end = first + count * stride;
+  const origin = count > 0 ? words[first] : 0;
+  let base = origin;
+  let highest = origin;
+  let step = 0;
+  let isIntegral = true;
+  for (let i = first; i < end && isIntegral; i += stride) {
+    const word = words[i];
+    isIntegral = Math.floor(word) === word && Math.abs(word) <= 2 ** 51;
+    if (word < base) base = word;
+    if (word > highest) highest = word;
+    if (step !== 1 && word !== origin && isIntegral) {
+      const distance = Math.abs(word - origin);
+      if (step === 0 || Math.floor(distance / step) * step !== distance) step = commonDivisor(distance, step);
+    }
+  }
+  const steps = step === 0 ? 0 : (highest - base) / step;
+  const bits = isIntegral && steps < 2 ** MAX_BITS ? 32 - Math.clz32(steps) : WHOLE;
+  view.setUint8(at, bits);
+  view.setFloat64(at + 1, base, true);
+  view.setFloat64(at + 9, step, true);
+
+  let to = at + HEADER_BYTES;
+  if (bits === WHOLE) {
+    for (let i = first; i < end; i += stride, to += 8) view.setFloat64(to, words[i], true);
+  } else if (bits > 0) {
+    for (let i = first, pending = 0, pendingBits = 0; i < end; i += stride) {
+      pending |= ((words[i] - base) / step) << pendingBits;
+      view.setInt32(to, pending, true);
+      pendingBits += bits;
+      to += pendingBits >> 3;
+      pending = pendingBits === 32 ? 0 : pending >>> (pendingBits & 24);
+      pendingBits &= 7;
+    }
+  }
+  const packedEnd = at + packedBytes(count, bits);
+  // The padding would otherwise carry whatever the buffer held before.
+  for (let i = packedEnd - 3; i < packedEnd; i++) view.setUint8(i, 0);
+  return packedEnd;
+}
+
+function commonDivisor(a: number, b: number): number {
+  return b === 0 ? a : commonDivisor(b, a % b);
+}
+
+export class PackedColumn {
+  readonly end: number;
+  private readonly start: number;
+  private readonly bits: number;
+  private readonly base: number;
+  private readonly step: number;
+
+  constructor(
+    private readonly view: DataView,
+    at: number,
+    count: number,
+  ) {
+    this.bits = view.getUint8(at);
+    this.base = view.getFloat64(at + 1, true);
+    this.step = view.getFloat64(at + 9, true);
+    this.start = at + HEADER_BYTES;
+    this.end = at + packedBytes(count, this.bits);
+  }
+
+  at(index: number): number {
+    const { view, start, bits } = this;
+    if (bits === 0) return this.base;
+    if (bits === WHOLE) return view.getFloat64(start + index * 8, true);
+    const bit = index * bits;
+    return this.base + this.step * ((view.getInt32(start + (bit >>> 3), true) >>> (bit & 7)) & ((1 << bits) - 1));
+  }
+
+  /** Writes the words from `from` up to `until` into `target`, `stride` apart. */
+  unpack(from: number, until: number, target: Float64Array, first: number, stride: number): void {
+    for (let index = from, to = first; index < until; index++, to += stride) target[to] = this.at(index);
+  }
+}

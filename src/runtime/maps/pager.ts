@@ -1,0 +1,157 @@
+/**
+ * Moves blocks between the store and memory, and keeps all maps within one budget.
+ * Runs are written under new numbers and never changed, so writing one early harms no checkpoint.
+ */
+import type { Store, StoreWrite } from '../../store/store.js';
+import { Block, type Shape } from './block.js';
+import { Run } from './run.js';
+
+/** What the pager needs of a partition. */
+export interface Resident {
+  lastUsed: number;
+  readonly tableBytes: number;
+  readonly runs: Run[];
+  /** Saves what has changed, and frees the table. */
+  evictTable(): Promise<void>;
+}
+
+const RUN_PREFIX = 0x72;
+const DIRECTORY = 0xffff_ffff;
+const BLOCKS_PER_READ = 32;
+const BYTES_PER_WRITE = 8 << 20;
+/** The rest of the budget is left for batches in flight, RocksDB's buffers and the collector's slack. */
+const CACHE_SHARE = 0.6;
+/** Packed rows are a tenth of the size, so they keep a share even when tables could use it. */
+const BLOCK_SHARE = 0.3;
+
+export function blockKey(run: number, block: number): Buffer {
+  const key = Buffer.alloc(11, RUN_PREFIX);
+  key.writeUIntBE(run, 1, 6);
+  key.writeUInt32BE(block, 7);
+  return key;
+}
+
+export class Pager {
+  /** Counts passes, to tell which partitions were used longest ago. */
+  clock = 0;
+  nextRun = 0;
+  /** Runs that no map needs now. The last checkpoint or an open snapshot still may. */
+  garbage: number[] = [];
+  readonly residents = new Set<Resident>();
+  private readonly wanted = new Map<Run, Set<number>>();
+  private readonly unwritten: (StoreWrite & { kind: 'put' })[] = [];
+
+  constructor(
+    private readonly store: Store,
+    private readonly memoryBytes: number,
+  ) {}
+
+  get cachedBytes(): number {
+    let bytes = 0;
+    for (const resident of this.residents) bytes += resident.tableBytes + blockBytesOf(resident);
+    return bytes;
+  }
+
+  /** Asks for a block to be loaded by the next `fetch`. */
+  request(run: Run, block: number): void {
+    this.wanted.set(run, (this.wanted.get(run) ?? new Set<number>()).add(block));
+  }
+
+  /** Loads the requested blocks, and says whether there were any. */
+  async fetch(): Promise<boolean> {
+    if (this.wanted.size === 0) return false;
+    const wanted = [...this.wanted].flatMap(([run, blocks]) => [...blocks].map((index) => ({ run, index })));
+    this.wanted.clear();
+    const values = await this.read(wanted.map(({ run, index }) => blockKey(run.id, index)));
+    for (const [at, { run, index }] of wanted.entries()) run.cache(index, new Block(values[at], run.shape));
+    return true;
+  }
+
+  /** The blocks that may hold keys which start with `prefix`. A scan leaves the cache as it is. */
+  async *blocksOf(run: Run, prefix: Float64Array): AsyncGenerator<Block> {
+    const end = run.blocksBefore(prefix, 0, prefix.length, true);
+    for (
+      let from = Math.max(0, run.blocksBefore(prefix, 0, prefix.length, false) - 1);
+      from < end;
+      from += BLOCKS_PER_READ
+    ) {
+      const cached = run.blocks.slice(from, Math.min(end, from + BLOCKS_PER_READ));
+      const values = await this.read(cached.flatMap((block, at) => (block ? [] : [blockKey(run.id, from + at)])));
+      for (const block of cached) yield block ?? new Block(values.shift() as Buffer, run.shape);
+    }
+  }
+
+  async openRuns(runs: { id: number; shape: Shape }[]): Promise<Run[]> {
+    const directories = await this.read(runs.map(({ id }) => blockKey(id, DIRECTORY)));
+    return runs.map(({ id, shape }, at) => Run.fromDirectory(id, shape, directories[at]));
+  }
+
+  /** Numbers a new run and queues its blocks for `flush`. */
+  save(run: Run): void {
+    run.id = this.nextRun++;
+    for (const [index, block] of run.blocks.entries()) {
+      if (block) this.unwritten.push({ kind: 'put', key: blockKey(run.id, index), value: block.bytes });
+    }
+    this.unwritten.push({ kind: 'put', key: blockKey(run.id, DIRECTORY), value: run.directory() });
+  }
+
+  /** If the store fails, what was not written stays queued. */
+  async flush(): Promise<void> {
+    while (this.unwritten.length > 0) {
+      let count = 0;
+      for (let bytes = 0; count < this.unwritten.length && bytes < BYTES_PER_WRITE; count++) {
+        bytes += this.unwritten[count].value.length;
+      }
+      await this.store.write('state', this.unwritten.slice(0, count));
+      this.unwritten.splice(0, count);
+    }
+  }
+
+  /** Evicts, oldest first, until the budget holds. Call it only between passes, since operators hold row numbers. */
+  async trim(otherBytes: number): Promise<void> {
+    this.clock++;
+    const budget = Math.max(this.memoryBytes * CACHE_SHARE - otherBytes, this.memoryBytes * CACHE_SHARE * BLOCK_SHARE);
+    if (this.cachedBytes <= budget) return;
+    const residents = [...this.residents].sort((a, b) => a.lastUsed - b.lastUsed);
+    const total = (bytesOf: (resident: Resident) => number): number =>
+      residents.reduce((sum, at) => sum + bytesOf(at), 0);
+    // Going well under the budget keeps this from running on every pass.
+    const target = budget * 0.9;
+
+    let tableBytes = total((resident) => resident.tableBytes);
+    const tableTarget = target - Math.min(total(blockBytesOf), target * BLOCK_SHARE);
+    for (const resident of residents) {
+      if (tableBytes <= tableTarget) break;
+      tableBytes -= resident.tableBytes;
+      await resident.evictTable();
+    }
+    // A block cannot leave memory before it is in the store. A failed write is tried again, and reported, before the next commit.
+    if (
+      !(await this.flush().then(
+        () => true,
+        () => false,
+      ))
+    )
+      return;
+    let blockBytes = total(blockBytesOf);
+    for (const resident of residents) {
+      if (tableBytes + blockBytes <= target) break;
+      blockBytes -= blockBytesOf(resident);
+      for (const run of resident.runs) run.forgetBlocks();
+      if (resident.tableBytes === 0) this.residents.delete(resident);
+    }
+  }
+
+  private async read(keys: Buffer[]): Promise<Buffer[]> {
+    const values = keys.length > 0 ? await this.store.get('state', keys) : [];
+    if (values.includes(null))
+      throw new Error('The data folder is damaged: a block that the checkpoint names is missing.');
+    return values as Buffer[];
+  }
+}
+
+function blockBytesOf({ runs }: Resident): number {
+  let bytes = 0;
+  for (const run of runs) bytes += run.cachedBytes;
+  return bytes;
+}

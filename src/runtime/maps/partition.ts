@@ -1,0 +1,152 @@
+/**
+ * One slice of a map, or the whole of an unsliced one: sorted runs on disk, and over them a table of the
+ * groups that are in use. A late row loads and rewrites its own group, never the slice.
+ */
+import { type MapSpec, widthOf } from '../../compiler/program.js';
+import { compareWords, Rows } from '../rows.js';
+import type { Scalars } from '../scalars.js';
+import { Groups, type Shape } from './block.js';
+import { GroupTable } from './group-table.js';
+import { EVERYTHING, mergeRuns } from './merge.js';
+import type { Pager, Resident } from './pager.js';
+import { Run } from './run.js';
+
+/** In place of a group or a row: there is none. */
+export const NONE = -1;
+/** In place of a group or a row: its block has been requested from the pager. */
+export const ON_DISK = -2;
+
+const MAX_RUNS = 6;
+
+export class Partition implements Resident {
+  lastUsed = 0;
+  /** Oldest first. */
+  runs: Run[] = [];
+  loaded: GroupTable | null = null;
+  /** Whether the table has every group, so that a key which is not in it is nowhere. */
+  isComplete = true;
+  readonly shape: Shape;
+  private unpacked: Rows | null = null;
+
+  constructor(
+    private readonly spec: MapSpec,
+    private readonly pager: Pager,
+    private readonly scalars: Scalars,
+  ) {
+    this.shape = { width: widthOf(spec), groupWidth: spec.groupWidth };
+  }
+
+  get tableBytes(): number {
+    return this.loaded?.memoryBytes ?? 0;
+  }
+
+  /** `like` is a table of the size to expect. */
+  table(like?: GroupTable | null): GroupTable {
+    this.lastUsed = this.pager.clock;
+    if (this.loaded) return this.loaded;
+    this.pager.residents.add(this);
+    this.loaded = new GroupTable(this.spec, this.scalars, like);
+    return this.loaded;
+  }
+
+  /** Brings the group with the key at `source[at]` into the table, and returns its number, NONE or ON_DISK. */
+  open(source: Float64Array, at: number): number {
+    const group = this.table().groups.find(source, at);
+    return group >= 0 || this.isComplete ? group : this.load(source, at);
+  }
+
+  /** The runs that hold the partition as it is now. Later changes do not reach them. */
+  freeze(prefix: Float64Array = EVERYTHING): Run[] {
+    const table = this.loaded;
+    if (!table?.dirtyGroups.length) return [...this.runs];
+    const { words, width } = table.groups;
+    const groups = table.dirtyGroups.filter(
+      (group) => compareWords(words, group * width, prefix, 0, prefix.length) === 0,
+    );
+    return [...this.runs, this.pack(table, groups)];
+  }
+
+  /** Moves what has changed into a run. With `merges` at 'all', nothing that was deleted stays in any run. */
+  async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
+    const table = this.loaded;
+    if (table?.dirtyGroups.length) {
+      const replacesAll = this.isComplete && table.dirtyGroups.length * 4 >= table.groups.count;
+      const groups = replacesAll ? table.filledGroups() : table.dirtyGroups;
+      this.replaceRuns(replacesAll ? 0 : this.runs.length, this.pack(table, groups));
+      table.markSaved();
+    }
+    // Each run stays at least twice the size of those after it, so a row is rewritten O(log n) times.
+    let from = this.runs.length - 1;
+    for (let entries = 0; from > 0; from--) {
+      entries += this.runs[from].entries;
+      if (merges === 'similar' && from < MAX_RUNS && entries * 2 < this.runs[from - 1].entries) break;
+    }
+    if (from >= this.runs.length - 1) return;
+    const merged = new Run(this.shape);
+    for await (const groups of mergeRuns(this.pager, this.runs.slice(from), EVERYTHING, from > 0))
+      merged.append(groups);
+    this.replaceRuns(from, merged);
+  }
+
+  async evictTable(): Promise<void> {
+    await this.save();
+    this.loaded = null;
+    this.unpacked = null;
+    this.isComplete = this.runs.length === 0;
+  }
+
+  drop(): void {
+    this.replaceRuns(0, new Run(this.shape));
+    this.pager.residents.delete(this);
+  }
+
+  private load(source: Float64Array, at: number): number {
+    const table = this.table();
+    let waits = false;
+    for (let index = this.runs.length - 1; index >= 0; index--) {
+      const run = this.runs[index];
+      const number = run.blocksBefore(source, at, this.shape.groupWidth, true) - 1;
+      if (number < 0) continue;
+      const block = run.blocks[number];
+      if (!block) {
+        this.pager.request(run, number);
+        waits = true;
+        continue;
+      }
+      const saved = block.findGroup(source, at);
+      if (saved < 0) continue;
+      if (waits) break;
+      this.unpacked ??= new Rows(this.shape.width);
+      block.unpackRows(saved, saved + 1, this.unpacked);
+      const group = table.openGroup(source, at);
+      const { words, width, end } = this.unpacked;
+      for (let from = 0; from < end; from += width) table.restore(group, words, from);
+      return group;
+    }
+    return waits ? ON_DISK : table.openGroup(source, at);
+  }
+
+  private pack(table: GroupTable, groups: number[]): Run {
+    const { words: keys, width: keyWidth } = table.groups;
+    const run = new Run(this.shape);
+    const block = new Groups(this.shape);
+    for (const group of groups.toSorted((a, b) => compareWords(keys, a * keyWidth, keys, b * keyWidth, keyWidth))) {
+      for (let row = table.first(group); row >= 0; row = table.next(row))
+        block.rows.copy(table.words, row * table.width);
+      block.endGroup(keys, group * keyWidth);
+      if (!block.isFull) continue;
+      run.append(block);
+      block.clear();
+    }
+    run.append(block);
+    return run;
+  }
+
+  private replaceRuns(from: number, run: Run): void {
+    for (const { id } of this.runs.splice(from)) this.pager.garbage.push(id);
+    if (run.blockCount === 0) return;
+    this.pager.save(run);
+    this.pager.residents.add(this);
+    this.runs.push(run);
+  }
+}

@@ -1,0 +1,137 @@
+import type { MapSpec } from '../../compiler/program.js';
+import { Rows } from '../rows.js';
+import type { Scalars } from '../scalars.js';
+import type { GroupTable } from './group-table.js';
+import { EVERYTHING, scanRuns } from './merge.js';
+import type { Pager } from './pager.js';
+import { NONE, ON_DISK, Partition } from './partition.js';
+
+/** For each partition, its slice and then the numbers of its runs. */
+export type SavedMap = number[][];
+
+/** A map of the trigger program. Rows and keys are given as words and the offset at which they start. */
+export class StoredMap {
+  /** By slice; an unsliced map has one, at 0. */
+  readonly partitions = new Map<number, Partition>();
+  private readonly isSliced: boolean;
+  private recentSlice = Number.NaN;
+  private recent: Partition | undefined;
+  private newestSlice = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    readonly spec: MapSpec,
+    readonly pager: Pager,
+    private readonly scalars: Scalars,
+  ) {
+    this.isSliced = spec.sliceOf !== null;
+  }
+
+  partitionOf(source: Float64Array, at: number): Partition | undefined {
+    const slice = this.isSliced ? source[at] : 0;
+    if (slice !== this.recentSlice) {
+      this.recentSlice = slice;
+      this.recent = this.partitions.get(slice);
+    }
+    return this.recent;
+  }
+
+  /** The table in which to change a row. Its group must have been loaded in this pass. */
+  tableOf(source: Float64Array, at: number): GroupTable {
+    const partition = this.partitionOf(source, at);
+    if (partition) return partition.table();
+    const slice = this.recentSlice;
+    // The next slice is likely to be as large as the last, and starting at that size saves rehashing.
+    const like = slice > this.newestSlice ? this.partitions.get(this.newestSlice)?.loaded : null;
+    return this.create(slice).table(like);
+  }
+
+  /** The first row of a group, NONE or ON_DISK. */
+  firstRow(source: Float64Array, at: number): number {
+    const partition = this.partitionOf(source, at);
+    if (!partition) return NONE;
+    const group = partition.open(source, at);
+    return group < 0 ? group : partition.table().first(group);
+  }
+
+  /** Loads the group of each of `rows`. */
+  async load(rows: Rows): Promise<void> {
+    for (let pending = this.openAll(rows); pending; pending = this.openAll(pending)) await this.pager.fetch();
+  }
+
+  /** `map[key] += values`, for each of `rows`. */
+  async add(rows: Rows): Promise<void> {
+    await this.load(rows);
+    this.addLoaded(rows);
+  }
+
+  /** The rows whose keys start with `prefix`, which is no longer than a group's key and names the slice. */
+  async *select(prefix: Float64Array): AsyncGenerator<Rows> {
+    const partition = this.partitionOf(prefix, 0);
+    if (!partition) return;
+    if (prefix.length < this.spec.groupWidth) return yield* scanRuns(this.pager, partition.freeze(prefix), prefix);
+    while (this.firstRow(prefix, 0) === ON_DISK) await this.pager.fetch();
+    const table = partition.table();
+    const rows = new Rows(table.width);
+    for (let row = this.firstRow(prefix, 0); row >= 0; row = table.next(row)) rows.copy(table.words, row * table.width);
+    yield rows;
+  }
+
+  /** One partition's rows, in chunks that are reused. */
+  scan(slice = 0): AsyncGenerator<Rows> {
+    return scanRuns(this.pager, this.partitions.get(slice)?.freeze() ?? [], EVERYTHING);
+  }
+
+  drop(slice: number): void {
+    this.partitions.get(slice)?.drop();
+    this.partitions.delete(slice);
+    this.recentSlice = Number.NaN;
+  }
+
+  dropAll(): void {
+    for (const slice of this.partitions.keys()) this.drop(slice);
+  }
+
+  async save(merges: 'all' | 'similar'): Promise<SavedMap> {
+    const saved: SavedMap = [];
+    for (const [slice, partition] of this.partitions) {
+      await partition.save(merges);
+      if (partition.runs.length === 0) this.drop(slice);
+      else saved.push([slice, ...partition.runs.map(({ id }) => id)]);
+    }
+    return saved;
+  }
+
+  async restore(saved: SavedMap): Promise<void> {
+    await Promise.all(
+      saved.map(async ([slice, ...ids]) => {
+        const partition = this.create(slice);
+        partition.isComplete = false;
+        partition.runs = await this.pager.openRuns(ids.map((id) => ({ id, shape: partition.shape })));
+      }),
+    );
+  }
+
+  private create(slice: number): Partition {
+    const partition = new Partition(this.spec, this.pager, this.scalars);
+    this.partitions.set(slice, partition);
+    this.newestSlice = Math.max(this.newestSlice, slice);
+    this.recentSlice = Number.NaN;
+    return partition;
+  }
+
+  /** Returns the rows whose groups are still on disk, if there are any. */
+  private openAll({ words, width, count }: Rows): Rows | null {
+    let pending: Rows | null = null;
+    for (let row = 0, at = 0; row < count; row++, at += width) {
+      const partition = this.partitionOf(words, at);
+      if (!partition || partition.isComplete || partition.open(words, at) !== ON_DISK) continue;
+      pending ??= new Rows(width);
+      pending.copy(words, at);
+    }
+    return pending;
+  }
+
+  private addLoaded({ words, width, end }: Rows): void {
+    for (let at = 0; at < end; at += width) this.tableOf(words, at).add(words, at);
+  }
+}

@@ -1,0 +1,239 @@
+import { comparator } from '../../compiler/codegen/order.js';
+import { BIGINT } from '../../compiler/expression.js';
+import type { StageOf } from '../../compiler/program.js';
+import { isHandle, NULL } from '../../rows/types.js';
+import { KeyTable } from '../maps/key-table.js';
+import { NONE, ON_DISK } from '../maps/partition.js';
+import type { StoredMap } from '../maps/stored-map.js';
+import { net } from '../net.js';
+import { Rows } from '../rows.js';
+import { BitRows, NO_KEY } from './bit-rows.js';
+import { type Field, Front } from './front.js';
+import { StoredOperator, type Wiring } from './operator.js';
+import { RankedWriter } from './ranked-writer.js';
+
+/** A top-N whose filter, `shared slices - equal <= bound`, is tested lazily and in order, once a commit. */
+export class Ranking extends StoredOperator {
+  private readonly pairs: StoredMap;
+  private readonly losses: StoredMap;
+  private readonly settings: StoredMap | null;
+  private readonly partitionBits: BitRows;
+  private readonly memberBits: BitRows;
+  private readonly writer: RankedWriter;
+  private readonly field: Field;
+  private readonly ring: Int32Array;
+  /** Numbers the partitions, for `fronts`. */
+  private readonly keys: KeyTable;
+  private readonly fronts = new Map<number, Front>();
+  private hasAllFronts = false;
+  private allChanged = false;
+  private dictionaryGeneration = 0;
+
+  constructor(
+    private readonly stage: StageOf<'ranking'>,
+    private readonly wiring: Wiring,
+  ) {
+    super(wiring.map(stage.map), stage.columns.length);
+    const { columns, values, groupWidth } = stage.pairs;
+    this.pairs = wiring.map(stage.pairs);
+    this.losses = wiring.map(stage.losses);
+    this.settings = 'map' in stage.settings ? wiring.map(stage.settings.map) : null;
+    this.partitionBits = new BitRows(stage.partitionBits, wiring.map(stage.partitionBits.map));
+    this.memberBits = new BitRows(stage.memberBits, wiring.map(stage.memberBits.map));
+    this.writer = new RankedWriter(this.map, this.output);
+    this.ring = new Int32Array(this.partitionBits.wordCount);
+    this.keys = new KeyTable(groupWidth, groupWidth);
+    this.field = {
+      pairs: this.pairs.tableOf(NO_KEY, 0),
+      compare: wiring.linker.link(comparator(stage.order, (offset) => columns[offset]?.type ?? BIGINT)),
+      countAt: columns.length,
+      equalAt: columns.length + values.length - 1,
+      floorAt: columns.length + values.length,
+      limit: stage.limit,
+      losses: 0,
+      lastEpoch: 0,
+    };
+  }
+
+  async expire(table: string, slice: number): Promise<void> {
+    if (this.stage.memberBits.input.sliceOf !== table) return;
+    await this.resume();
+    for (const bits of [this.partitionBits, this.memberBits])
+      await bits.apply(await this.wiring.expired(bits.spec.input, slice));
+    await this.addLosses(1);
+  }
+
+  async run(settles: boolean): Promise<void> {
+    const { stage } = this;
+    const changesOf = (input: StageOf<'ranking'>['input']): Rows => this.wiring.operator(input).output;
+    const inputs = [
+      stage,
+      stage.partitionBits,
+      stage.memberBits,
+      ...('input' in stage.settings ? [stage.settings] : []),
+    ];
+    const [pairs, partitionBits, memberBits, settings] = inputs.map(({ input }) => changesOf(input));
+    if (inputs.some(({ input }) => changesOf(input).count > 0)) {
+      await this.resume();
+      await this.takeBits(net(partitionBits), net(memberBits));
+      if (this.settings) await this.takeSettings(this.settings, net(settings));
+      await this.pairs.load(pairs);
+      this.takePairs(pairs);
+    }
+    if (settles) await this.settle();
+  }
+
+  /** Picks up after a restart, an eviction or a checkpoint, none of which the fronts survive. */
+  private async resume(): Promise<void> {
+    const { field } = this;
+    if (!this.hasAllFronts) {
+      for await (const { words, width, end } of this.partitionBits.map.scan()) {
+        for (let at = 0; at < end; at += width) this.frontOf(words, at);
+      }
+      for await (const { words, count } of this.losses.select(NO_KEY)) field.losses = count > 0 ? words[0] : 0;
+      this.hasAllFronts = true;
+    }
+    const pairs = this.pairs.tableOf(NO_KEY, 0);
+    const { generation } = this.wiring.linker.dictionary;
+    if (pairs === field.pairs && generation === this.dictionaryGeneration) return;
+    // A cutoff may hold a text whose number has been given to another.
+    for (const front of this.fronts.values()) front.isStale ||= pairs !== field.pairs || front.cutoff !== null;
+    field.pairs = pairs;
+    this.dictionaryGeneration = generation;
+  }
+
+  private async takeBits(partitionChanges: Rows, memberChanges: Rows): Promise<void> {
+    const partitions = await this.partitionBits.apply(partitionChanges);
+    for (let at = 0; at < partitions.end; at += partitions.width) {
+      this.frontOf(partitions.words, at).hasLostSlices ||= partitions.words[at + partitions.width - 1] < 0;
+    }
+    const { words, width, end } = await this.memberBits.apply(memberChanges);
+    const cleared = new KeyTable(width, width - 1);
+    let most = 0;
+    for (let at = 0; at < end; at += width) {
+      const countAt = words[at + width - 1] < 0 ? (cleared.upsert(words, at) + 1) * width - 1 : -1;
+      if (countAt >= 0) most = Math.max(most, ++cleared.words[countAt]);
+    }
+    if (most > 0) await this.addLosses(most);
+    this.allChanged ||= end > 0;
+  }
+
+  private async takeSettings(settings: StoredMap, changes: Rows): Promise<void> {
+    await settings.add(changes);
+    for (let at = 0; at < changes.end; at += changes.width) this.frontOf(changes.words, at).isStale = true;
+  }
+
+  private takePairs({ words, width, end }: Rows): void {
+    for (let at = 0; at < end; at += width) {
+      const row = this.field.pairs.add(words, at);
+      const front = this.frontOf(words, at);
+      if (row >= 0 && !front.isStale) front.place(row);
+    }
+  }
+
+  private async addLosses(count: number): Promise<void> {
+    const change = new Rows(1);
+    change.copy(Float64Array.of(count), 0);
+    await this.losses.add(change);
+    this.field.losses += count;
+    this.allChanged = true;
+  }
+
+  private frontOf(key: Float64Array, at: number): Front {
+    const number = this.keys.upsert(key, at);
+    if (this.keys.inserted) this.fronts.set(number, new Front(this.field));
+    const front = this.fronts.get(number) as Front;
+    front.isChanged = true;
+    return front;
+  }
+
+  private async settle(): Promise<void> {
+    let pending = [...this.fronts].filter(([, front]) => front.isChanged || this.allChanged);
+    this.allChanged = false;
+    if (pending.length === 0) return;
+    await this.resume();
+    const keys = new Rows(this.keys.width, pending.length);
+    for (const [number] of pending) keys.copy(this.keys.words, number * keys.width);
+    for (const map of [this.pairs, this.map, this.partitionBits.map, this.settings]) await map?.load(keys);
+    do pending = pending.filter(([number, front]) => !this.rank(number, front));
+    while (await this.wiring.pager.fetch());
+  }
+
+  /** Rewrites one partition's list. Returns false if it has to wait for bit rows that are on disk. */
+  private rank(number: number, front: Front): boolean {
+    const { words: key, width } = this.keys;
+    const at = number * width;
+    const bitRow = this.partitionBits.map.firstRow(key, at);
+    const first = this.pairs.firstRow(key, at);
+    const settings = this.settingsOf(key, at);
+    let passed: number[] | null = [];
+    if (bitRow >= 0 && settings && settings[width] !== NULL) {
+      const bound = settings[width];
+      front.bound = isHandle(bound) ? Number(this.wiring.linker.scalars.toBigInt(bound)) : bound;
+      this.partitionBits.read(bitRow, this.ring);
+      passed = this.test(front, first);
+      if (!passed) return false;
+    } else {
+      front.refill(first);
+      front.isStale = true;
+    }
+    this.show(key, at, passed, settings ?? NO_KEY);
+    front.isChanged = false;
+    if (bitRow === NONE) {
+      this.fronts.delete(number);
+      this.keys.remove(number);
+    }
+    return true;
+  }
+
+  /** The best pairs that pass, each as its row and then its count; null if any has to wait. */
+  private test(front: Front, first: number): number[] | null {
+    const { pairs, limit, equalAt } = this.field;
+    const passed: number[] = [];
+    let waits = false;
+    let used = 0;
+    for (const row of front.contenders(first)) {
+      if (passed.length === limit * 2) break;
+      used++;
+      const bitRow = this.memberBits.map.firstRow(pairs.words, row * pairs.width + this.keys.width);
+      waits ||= bitRow === ON_DISK;
+      const shared = bitRow < 0 ? 0 : this.memberBits.countShared(bitRow, this.ring);
+      const count = shared - pairs.words[row * pairs.width + equalAt];
+      if (shared > 0 && count <= front.bound) passed.push(row, count);
+      else if (shared > 0) front.park(row, shared);
+    }
+    if (waits) return null;
+    if (passed.length === limit * 2) front.trim(used);
+    else if (front.cutoff) {
+      front.isStale = true;
+      return this.test(front, first);
+    }
+    return passed;
+  }
+
+  /** The partition's key, its bound and its other settings; null if it has none. */
+  private settingsOf(key: Float64Array, at: number): Float64Array | null {
+    const { settings } = this.stage;
+    if ('bound' in settings) return new Float64Array(this.keys.width + 1).fill(settings.bound);
+    const row = this.settings?.firstRow(key, at) ?? NONE;
+    const table = this.settings?.tableOf(key, at);
+    return table && row >= 0 ? table.words.subarray(row * table.width) : null;
+  }
+
+  private show(key: Float64Array, at: number, passed: number[], settings: Float64Array): void {
+    const { writer } = this;
+    const { words, width } = this.field.pairs;
+    writer.begin(key, at);
+    for (let index = 0; index < passed.length; index += 2) {
+      let to = writer.restAt;
+      for (const output of this.stage.outputs) {
+        if (output.from === 'count') writer.row[to++] = passed[index + 1];
+        else
+          writer.row[to++] =
+            output.from === 'pair' ? words[passed[index] * width + output.offset] : settings[output.offset];
+      }
+      writer.put();
+    }
+    writer.end();
+  }
+}

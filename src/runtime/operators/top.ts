@@ -1,0 +1,152 @@
+import { comparator } from '../../compiler/codegen/order.js';
+import type { StageOf } from '../../compiler/program.js';
+import type { Comparator } from '../linker.js';
+import { KeyTable } from '../maps/key-table.js';
+import type { StoredMap } from '../maps/stored-map.js';
+import { copyWords, Rows } from '../rows.js';
+import { type Operator, StoredOperator, type Wiring } from './operator.js';
+import { RankedWriter } from './ranked-writer.js';
+
+/**
+ * Top-N, and DISTINCT ON as top-1. The new leaders come from the old ones and the changes alone, unless
+ * a leader has gone and nothing as good has come: then the partition's rows are read again.
+ *
+ * A shown row is an input row with the rank put in after the partition. The order reads only the columns
+ * after that, so a shown row compares as an input row that starts one word later.
+ */
+export class Top extends StoredOperator {
+  private readonly input: Operator;
+  private readonly rows: StoredMap;
+  private readonly compare: Comparator;
+  private readonly writer: RankedWriter;
+  private readonly limit: number;
+  private readonly pool: Rows;
+  private groupCount = 4;
+
+  constructor(
+    private readonly stage: StageOf<'top'>,
+    wiring: Wiring,
+  ) {
+    super(wiring.map(stage.map), stage.columns.length);
+    this.input = wiring.operator(stage.input);
+    this.rows = wiring.map(stage.rows);
+    this.compare = wiring.linker.link(comparator(stage.order, (offset) => stage.input.columns[offset].type));
+    this.writer = new RankedWriter(this.map, this.output);
+    this.limit = stage.limit ?? Number.POSITIVE_INFINITY;
+    this.pool = new Rows(stage.columns.length);
+  }
+
+  async run(): Promise<void> {
+    const changes = this.input.output;
+    if (changes.count === 0 || this.limit === 0) return;
+    if (this.stage.input.kind !== 'source') await this.rows.add(changes);
+    await this.map.load(changes);
+    const unsettled = this.apply(changes);
+    await this.rows.load(unsettled);
+    for (let at = 0; at < unsettled.end; at += unsettled.width) this.reread(unsettled.words, at);
+  }
+
+  /** Returns a change from each partition that has to be read again. */
+  private apply({ words, width, count }: Rows): Rows {
+    const { groupWidth } = this.stage.map;
+    // Each partition's changes are a list, from the last back: its head follows the key, and 0 ends it.
+    const groups = new KeyTable(groupWidth + 1, groupWidth, Math.min(count, this.groupCount));
+    const previous = new Int32Array(count + 1);
+    for (let row = 0; row < count; row++) {
+      const headAt = groups.upsert(words, row * width) * groups.width + groupWidth;
+      previous[row + 1] = groups.words[headAt];
+      groups.words[headAt] = row + 1;
+    }
+    this.groupCount = groups.size;
+
+    const unsettled = new Rows(width);
+    for (let group = 0; group < groups.size; group++) {
+      const head = groups.words[group * groups.width + groupWidth] | 0;
+      const isSettled =
+        (this.limit === 1 && this.insertBest(words, head, previous)) || this.merge(words, head, previous);
+      if (!isSettled) unsettled.copy(words, (head - 1) * width);
+    }
+    return unsettled;
+  }
+
+  /** Top-1 with insertions only needs no sort. Returns false if there is a removal. */
+  private insertBest(words: Float64Array, head: number, previous: Int32Array): boolean {
+    const { width } = this.pool;
+    let best = (head - 1) * width;
+    for (let link = head; link > 0; link = previous[link]) {
+      const at = (link - 1) * width;
+      if (words[at + width - 1] <= 0) return false;
+      if (this.compare(words, at, words, best) < 0) best = at;
+    }
+    const table = this.map.tableOf(words, best);
+    const shown = table.rows.find(words, best);
+    if (shown < 0 || this.compare(words, best, table.words, shown * table.width + 1) < 0) {
+      this.writer.begin(words, best);
+      this.put(words, best);
+    }
+    return true;
+  }
+
+  private merge(words: Float64Array, head: number, previous: Int32Array): boolean {
+    const { pool, compare } = this;
+    const keyAt = (head - 1) * pool.width;
+    const table = this.map.tableOf(words, keyAt);
+    let last = -1;
+    pool.clear();
+    for (let row = this.map.firstRow(words, keyAt); row >= 0; row = table.next(row)) {
+      pool.copy(table.words, row * table.width + 1);
+      if (table.words[row * table.width + this.stage.map.groupWidth] === this.limit) last = row * table.width + 1;
+    }
+    for (let link = head; link > 0; link = previous[link]) {
+      const at = (link - 1) * pool.width;
+      if (last < 0 || compare(words, at, table.words, last) <= 0) pool.copy(words, at);
+    }
+    const leaders = this.leadersOf(
+      pool.words,
+      Array.from({ length: pool.count }, (_, row) => row * pool.width),
+    );
+    if (last >= 0 && leaders.length < this.limit) return false;
+    this.show(words, keyAt, pool.words, leaders);
+    return true;
+  }
+
+  private reread(key: Float64Array, keyAt: number): void {
+    const table = this.rows.tableOf(key, keyAt);
+    const { words, width } = table;
+    let starts: number[] = [];
+    let worst = -1;
+    for (let row = this.rows.firstRow(key, keyAt); row >= 0; row = table.next(row)) {
+      if (worst >= 0 && this.compare(words, row * width, words, worst) > 0) continue;
+      if (starts.push(row * width) < this.limit * 2 + 64) continue;
+      starts = [...new Set(this.leadersOf(words, starts))];
+      worst = starts[starts.length - 1];
+    }
+    this.show(key, keyAt, words, this.leadersOf(words, starts));
+  }
+
+  /** The first rows in order, each as many times as its net weight. */
+  private leadersOf(words: Float64Array, starts: number[]): number[] {
+    const leaders: number[] = [];
+    starts.sort((a, b) => this.compare(words, a, words, b));
+    for (let index = 0, weight = 0; index < starts.length && leaders.length < this.limit; index++) {
+      const at = starts[index];
+      weight += words[at + this.pool.width - 1];
+      if (index + 1 < starts.length && this.compare(words, at, words, starts[index + 1]) === 0) continue;
+      for (; weight > 0 && leaders.length < this.limit; weight--) leaders.push(at);
+      weight = 0;
+    }
+    return leaders;
+  }
+
+  private show(key: Float64Array, keyAt: number, words: Float64Array, leaders: number[]): void {
+    this.writer.begin(key, keyAt);
+    for (const at of leaders) this.put(words, at);
+    this.writer.end();
+  }
+
+  private put(words: Float64Array, at: number): void {
+    const { row, restAt } = this.writer;
+    copyWords(words, at + restAt - 1, row, restAt, row.length - restAt - 1);
+    this.writer.put();
+  }
+}

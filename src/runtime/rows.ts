@@ -1,0 +1,63 @@
+const KEPT_WORDS = 1 << 22;
+
+/** A growing list of rows of words, side by side. `words` is replaced as it grows. */
+export class Rows {
+  words: Float64Array;
+  count = 0;
+
+  constructor(
+    readonly width: number,
+    capacity = 16,
+  ) {
+    this.words = new Float64Array(width * capacity);
+  }
+
+  /** One past the last word. */
+  get end(): number {
+    return this.count * this.width;
+  }
+
+  /** Adds a row for the caller to fill, and returns where it starts. */
+  append(): number {
+    const at = this.count++ * this.width;
+    if (at + this.width > this.words.length) this.words = grown(this.words, (at + this.width) * 2);
+    return at;
+  }
+
+  copy(source: Float64Array, from: number): number {
+    const at = this.append();
+    copyWords(source, from, this.words, at, this.width);
+    return at;
+  }
+
+  appendAll(other: Rows): void {
+    const end = this.end + other.end;
+    if (end > this.words.length) this.words = grown(this.words, end * 2);
+    this.words.set(other.words.subarray(0, other.end), this.end);
+    this.count += other.count;
+  }
+
+  clear(): void {
+    this.count = 0;
+    if (this.words.length > KEPT_WORDS) this.words = new Float64Array(0);
+  }
+}
+
+export function grown<T extends Float64Array | Int32Array | Uint8Array>(array: T, length: number): T {
+  const larger = new (array.constructor as new (length: number) => T)(length);
+  larger.set(array);
+  return larger;
+}
+
+/** Rows are a few words long, and for those a loop beats `set`. */
+export function copyWords(source: Float64Array, from: number, target: Float64Array, to: number, count: number): void {
+  for (let i = 0; i < count; i++) target[to + i] = source[from + i];
+}
+
+/** The order of the words themselves, which is the order of keys on disk. It is not SQL's order. */
+export function compareWords(a: Float64Array, aAt: number, b: Float64Array, bAt: number, count: number): number {
+  for (let i = 0; i < count; i++) {
+    if (a[aAt + i] !== b[bAt + i]) return a[aAt + i] < b[bAt + i] ? -1 : 1;
+  }
+  return 0;
+}
