@@ -10,8 +10,8 @@ import type { Store } from '../store/store.js';
 import type { AuditEvent, ScanOptions, ServiceOptions, Validation, ViewQuery } from './api.js';
 import { backupBytes } from './backup.js';
 import { defineAtStart } from './definitions.js';
-import { LongReads } from './long-reads.js';
 import { Purger } from './purger.js';
+import { Streams } from './streams.js';
 import { type FeedEvent, ViewFeed } from './view-feed.js';
 import { materializedView, viewPages, viewSum } from './view-reads.js';
 import { Writer } from './writer.js';
@@ -44,21 +44,19 @@ export async function openCore(
 async function start(engine: EngineApi, options: CoreOptions, now: () => number, emit: (event: CoreEvent) => void) {
   const views = new ViewFeed(engine, emit);
   const lists = await ListFeed.start(engine, (update) => emit({ kind: 'lists', update }));
-  const reads = new LongReads();
-  const purger = new Purger(engine, reads, now);
+  const streams = new Streams();
+  const purger = new Purger(engine, now);
   const writer = new Writer(engine, lists.watched, purger, now);
   let closing = false;
 
-  function withSnapshot<Result>(
+  async function withSnapshot<Result>(
     relations: () => string[],
     use: (snapshot: Snapshot, catchingUp: boolean) => Promise<Result>,
   ): Promise<Result> {
-    const taken = engine.read(
+    const [snapshot, catchingUp] = await engine.read(
       async (reader) => [await reader.snapshot(relations()), engine.notes.has(CATCHING_UP)] as const,
     );
-    return reads.run(
-      taken.then(([snapshot, catchingUp]) => use(snapshot, catchingUp).finally(() => snapshot.release())),
-    );
+    return use(snapshot, catchingUp).finally(() => snapshot.release());
   }
 
   /** A clock is moved only into a new slice, since nothing else could tell. */
@@ -100,17 +98,17 @@ async function start(engine: EngineApi, options: CoreOptions, now: () => number,
         (snapshot) => validate(snapshot, watches),
       ),
 
-    viewRows: (view: string, query: ViewQuery) => reads.open(viewPages(engine, view, query)),
-    viewSum: (view: string, column: string, query: ViewQuery) => reads.run(viewSum(engine, view, column, query)),
+    viewRows: (view: string, query: ViewQuery) => streams.open(viewPages(engine, view, query)),
+    viewSum: (view: string, column: string, query: ViewQuery) => viewSum(engine, view, column, query),
     viewKey(view: string) {
       const { columns } = materializedView(engine.catalog, view).plan;
       return engine.keyOf(view)?.map((column) => columns[column].name) ?? null;
     },
     setFollowed: views.setFollowed.bind(views),
     explain: (view: string) => engine.explain(materializedView(engine.catalog, view).name),
-    backup: () => reads.open(backupBytes(engine.backup())),
-    nextItem: reads.next.bind(reads),
-    endStream: reads.end.bind(reads),
+    backup: () => streams.open(backupBytes(engine.backup())),
+    nextItem: streams.next.bind(streams),
+    endStream: streams.end.bind(streams),
 
     status: () => engine.status(),
     async tick() {
@@ -119,7 +117,7 @@ async function start(engine: EngineApi, options: CoreOptions, now: () => number,
     async close() {
       closing = true;
       try {
-        await reads.close();
+        await streams.close();
         await purger.close();
       } finally {
         await engine.close();

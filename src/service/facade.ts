@@ -5,7 +5,7 @@ import { Refusal } from '../rows/refusal.js';
 import type { Catalog } from '../sql/plan.js';
 import type { AuditEvent, Service } from './api.js';
 import type { Core, CoreEvent } from './core.js';
-import type { Step } from './long-reads.js';
+import type { Step } from './streams.js';
 import type { Remote } from './threads.js';
 import { ViewFollowers } from './view-followers.js';
 

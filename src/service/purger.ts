@@ -1,6 +1,5 @@
 /** Takes deleted bytes off the disk: soon after an erasure, and otherwise every hour, for expiry and deletes. */
 import type { Change, EngineApi } from '../engine/api.js';
-import type { LongReads } from './long-reads.js';
 import { note } from './note-ring.js';
 
 /** Erasures tend to come in runs, and one purge serves a run. */
@@ -17,7 +16,6 @@ export class Purger {
 
   constructor(
     private readonly engine: EngineApi,
-    private readonly reads: LongReads,
     private readonly now: () => number,
   ) {}
 
@@ -43,7 +41,6 @@ export class Purger {
   private purge(): Promise<void> {
     const run = async (): Promise<void> => {
       const [began, covered] = await this.engine.read(async () => [this.now(), this.erasures]);
-      await this.reads.finished();
       await this.engine.checkpoint({ purge: true });
       await this.engine.transact(async () => [
         note(PURGED_AT, String(began)),

@@ -7,8 +7,6 @@ import type { Space, Store, StoreWrite } from './store.js';
 import { WalSync } from './wal-sync.js';
 
 const MEMTABLE_BYTES = 32 * 2 ** 20;
-/** Log bytes between tidyings. A small log is not worth the files that tidying it would make. */
-const TIDY_AFTER_BYTES = 16 * 2 ** 20;
 
 /** `Store` on RocksDB, with a column family for each space. */
 export class RocksStore implements Store {
@@ -19,7 +17,6 @@ export class RocksStore implements Store {
   private syncs: Promise<unknown> = Promise.resolve();
   private purges: Promise<unknown> = Promise.resolve();
   private syncFailed = false;
-  private untidyLogBytes = 0;
 
   private constructor(
     private readonly folder: string,
@@ -121,18 +118,6 @@ export class RocksStore implements Store {
       else batch.tryDeleteRange(write.from, write.until);
     }
     await batch.flush().catch((error: Error) => Promise.reject(error.cause ?? error));
-    if (space === 'log') this.tidyLog(writes);
-  }
-
-  /** Left alone, RocksDB keeps hundreds of megabytes of deleted log. A failed tidying is made up for by the next. */
-  private tidyLog(writes: StoreWrite[]): void {
-    for (const write of writes) {
-      if (write.kind === 'put') this.untidyLogBytes += write.value.length;
-      else if (this.untidyLogBytes > TIDY_AFTER_BYTES) {
-        this.untidyLogBytes = 0;
-        void this.purge('log').catch(() => {});
-      }
-    }
   }
 
   /** The families share write-ahead files, and one goes only when both have been flushed. */

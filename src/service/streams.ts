@@ -1,4 +1,4 @@
-/** Reads that outlast a commit. They keep deleted bytes on the disk, so they are counted, and idle ones are ended. */
+/** Answers that the main thread takes an item at a time. They keep deleted bytes on the disk, so idle ones are ended. */
 import { Refusal } from '../rows/refusal.js';
 
 const IDLE_MS = 5 * 60_000;
@@ -14,29 +14,17 @@ interface Stream {
   /** One item is read ahead, so that a short answer takes one call. */
   ahead: unknown;
   idle: NodeJS.Timeout;
-  onEnd: () => void;
 }
 
-export class LongReads {
-  private readonly running = new Set<Promise<unknown>>();
+export class Streams {
   private readonly streams = new Map<number, Stream>();
   private lastStream = 0;
 
-  run<Result>(read: Promise<Result>): Promise<Result> {
-    this.running.add(read);
-    return read.finally(() => this.running.delete(read));
-  }
-
   /** `items` must yield at least once. */
   async open<Item>(items: AsyncGenerator<Item>): Promise<Step<Item>> {
-    let onEnd = (): void => {};
-    void this.run(new Promise<void>((resolve) => (onEnd = resolve)));
-    const first = await items.next().catch((error) => {
-      onEnd();
-      throw error;
-    });
+    const first = await items.next();
     const id = ++this.lastStream;
-    this.streams.set(id, { items, ahead: first.value, idle: setTimeout(() => this.end(id), IDLE_MS).unref(), onEnd });
+    this.streams.set(id, { items, ahead: first.value, idle: setTimeout(() => this.end(id), IDLE_MS).unref() });
     return this.next(id) as Promise<Step<Item>>;
   }
 
@@ -61,16 +49,10 @@ export class LongReads {
     if (!stream) return;
     this.streams.delete(id);
     clearTimeout(stream.idle);
-    await stream.items.return(undefined).finally(stream.onEnd);
-  }
-
-  /** Resolves when the reads that are running now have ended. */
-  async finished(): Promise<void> {
-    await Promise.allSettled([...this.running]);
+    await stream.items.return(undefined);
   }
 
   async close(): Promise<void> {
     await Promise.all([...this.streams.keys()].map((id) => this.end(id)));
-    await this.finished();
   }
 }

@@ -1,0 +1,170 @@
+/**
+ * Random histories against brute force, with the store crashing or failing at random steps of commits, checkpoints,
+ * expiry, view creation and recovery. `COTRAIL_SEEDS=1-10000` runs those seeds.
+ */
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import { expect, test } from 'vitest';
+import { serviceOn, type TestService } from '../support/in-thread.js';
+import { MemoryStore } from '../support/memory-store.js';
+import { Dice, SLICE, START } from '../support/sightings.js';
+import { drawStep, Model, type Step, shownBy, WINDOW_SLICES } from './model.js';
+
+const [firstSeed, lastSeed = firstSeed] = (process.env.COTRAIL_SEEDS ?? '1-12').split('-').map(Number);
+const STEPS = 60;
+const CRASHED = Symbol('crashed');
+
+type Fault = 'none' | 'crash' | 'failure';
+
+class Simulation {
+  readonly counts = { rows: 0, faults: 0 };
+  private readonly dice: Dice;
+  private readonly model = new Model();
+  private readonly memoryBytes: number;
+  private readonly published = new Map<string, { version: number; content: string }>();
+  private store = new MemoryStore();
+  private service!: TestService;
+  private wallTime = Date.UTC(2024, 0);
+
+  constructor(
+    seed: number,
+    private readonly fault: Fault,
+  ) {
+    this.dice = new Dice(seed);
+    this.memoryBytes = this.dice.pick([4096, 2 ** 16, 2 ** 28]);
+  }
+
+  async run() {
+    await this.restart();
+    await this.service.moveClock('locations', START);
+    for (let number = 0; number < STEPS; number++) {
+      const before = this.model.shown();
+      const step = this.dice.fraction() < 0.15 ? this.checkpoint : drawStep(this.dice, this.model, `step ${number}`);
+      const after = this.model.shown();
+      if (this.fault === 'none' || this.dice.fraction() < 0.7) await step(this.service);
+      else if (!(await (this.fault === 'crash' ? this.crashIn(step) : this.failIn(step)))) {
+        const found = await shownBy(this.service);
+        if (!isDeepStrictEqual(found, after)) assert.deepEqual(found, before, `step ${number} was applied in part`);
+        await this.retry(step);
+      }
+      if (this.dice.fraction() < 0.03) await this.reopen();
+      assert.deepEqual(await shownBy(this.service), after);
+      this.checkVersions(this.service);
+      for (const list of Object.values(after.lists)) this.counts.rows += list.top.length;
+    }
+    assert.deepEqual((await this.service.validate([...this.model.watches.keys()])).differences, []);
+    await this.service.close();
+  }
+
+  /** The hourly purge is one. */
+  private readonly checkpoint: Step = (service) => {
+    this.wallTime += 2 * 3_600_000;
+    return service.tick();
+  };
+
+  /** Whether the step was acknowledged. If no step of the store crashes, the crash comes just after. */
+  private async crashIn(step: Step) {
+    const { store } = this;
+    const outcome = await this.untilCrash(() => step(this.service));
+    if (this.store === store) this.store = store.crash(this.dice.fraction());
+    await this.restart();
+    return outcome !== CRASHED;
+  }
+
+  private async failIn(step: Step) {
+    const { store } = this;
+    let countdown = this.dice.below(4);
+    store.beforeStep = () => {
+      if (countdown-- > 0) return;
+      store.failure = Object.assign(new Error('No space left on device'), { code: 'ENOSPC' });
+    };
+    const acknowledged = await step(this.service).then(
+      () => true,
+      (error) => (store.failure ? false : Promise.reject(error)),
+    );
+    if (store.failure) this.counts.faults++;
+    // Reads go on meanwhile.
+    await shownBy(this.service);
+    store.beforeStep = () => {};
+    store.failure = null;
+    return acknowledged;
+  }
+
+  private async retry(step: Step) {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await step(this.service);
+      } catch (error) {
+        if (this.fault !== 'failure' || attempt === 100) throw error;
+        this.wallTime += 60_000;
+        await sleep(attempt);
+      }
+    }
+  }
+
+  /** Runs `action` on a store that crashes at one of its next few steps, unless `action` has ended by then. */
+  private async untilCrash<Result>(action: () => Promise<Result>) {
+    const { store } = this;
+    let countdown = this.dice.below(this.dice.pick([3, 12]));
+    const crashed = new Promise<typeof CRASHED>((resolve) => {
+      store.beforeStep = () => {
+        if (countdown-- > 0) return;
+        this.store = store.crash(this.dice.fraction());
+        this.counts.faults++;
+        resolve(CRASHED);
+      };
+    });
+    return Promise.race([action(), crashed]).finally(() => {
+      store.beforeStep = () => {};
+    });
+  }
+
+  private async reopen() {
+    await this.service.close();
+    this.store = this.store.crash(0);
+    await this.restart();
+  }
+
+  private async restart() {
+    const options = { windowMs: WINDOW_SLICES * SLICE, memoryBytes: this.memoryBytes };
+    const open = () => serviceOn(this.store, options, () => this.wallTime);
+    for (;;) {
+      const service = await (this.fault === 'crash' && this.dice.fraction() < 0.3 ? this.untilCrash(open) : open());
+      if (service === CRASHED) continue;
+      this.service = service;
+      this.checkVersions(service);
+      service.onTop(() => this.checkVersions(service));
+      return;
+    }
+  }
+
+  /** Versions never go back, and equal ones have equal documents. */
+  private checkVersions(service: TestService) {
+    for (const { no } of service.watches()) {
+      const { version, top, catchingUp } = JSON.parse(service.topJson(no) as string);
+      const [content, last] = [JSON.stringify({ top, catchingUp }), this.published.get(no)];
+      if (last) assert(version >= last.version + (content === last.content ? 0 : 1), `${no} has a stale version`);
+      this.published.set(no, { version, content });
+    }
+  }
+}
+
+test.each<Fault>(['none', 'crash', 'failure'])(
+  'lists, versions and views agree with the model (fault: %s)',
+  async (fault) => {
+    const total = { rows: 0, faults: 0 };
+    for (let seed = firstSeed; seed <= lastSeed; seed++) {
+      const simulation = new Simulation(seed, fault);
+      await simulation.run().catch((error) => {
+        error.message = `seed ${seed}: ${error.message}`;
+        throw error;
+      });
+      total.rows += simulation.counts.rows;
+      total.faults += simulation.counts.faults;
+    }
+    expect(total.rows).toBeGreaterThan(0);
+    expect(total.faults > 0).toBe(fault !== 'none');
+  },
+  60_000 + (lastSeed - firstSeed) * 2000,
+);
