@@ -1,10 +1,18 @@
+import type { Catalog } from '../sql/plan.js';
 import { bindRequest, EMPTY_CATALOG } from '../sql/request.js';
 import { compile } from './compile.js';
 import { describeProgram } from './describe.js';
 
-export async function explainSql(sql: string): Promise<string> {
-  const request = await bindRequest(EMPTY_CATALOG, sql);
-  const catalog = request.kind === 'definitions' ? request.catalog : EMPTY_CATALOG;
-  const programs = catalog.views.filter(({ materialized }) => materialized).map((view) => compile(view, catalog));
-  return programs.map(describeProgram).join('\n') || 'There is no materialized view to explain.\n';
+/** The programs of the materialized views in `sql`, which may use the definitions in `preamble`. */
+export async function explainSql(sql: string, preamble?: string): Promise<string> {
+  const before = preamble ? await define(EMPTY_CATALOG, preamble) : EMPTY_CATALOG;
+  const catalog = await define(before, sql);
+  const views = catalog.views.filter((view) => view.materialized && !before.views.includes(view));
+  const programs = views.map((view) => describeProgram(compile(view, catalog)));
+  return programs.join('\n') || 'There is no materialized view to explain.\n';
+}
+
+async function define(catalog: Catalog, sql: string): Promise<Catalog> {
+  const request = await bindRequest(catalog, sql);
+  return request.kind === 'definitions' ? request.catalog : catalog;
 }

@@ -59,7 +59,7 @@ export class Lowering {
   }
 
   private atomOf(plan: Plan): Term {
-    const signature = JSON.stringify(plan);
+    const signature = JSON.stringify(plan, (field, value) => (field === 'name' ? undefined : value));
     const relation = this.relations.get(signature) ?? this.relationOf(plan);
     this.relations.set(signature, relation);
     const variables = relation.columns.map(() => this.nextVariable++);

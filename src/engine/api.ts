@@ -9,16 +9,20 @@ export interface EngineOptions {
   memoryBytes: number;
   /** Wall time in epoch milliseconds. */
   now: () => number;
+  /** Opens at no lower a position, so that versions go on growing after an older copy is restored. */
+  minPosition?: number;
 }
 
 export type Change =
   /** `history` rows come from a file whose times were checked as a whole, so none of them waits. */
   | { kind: 'rows'; batch: Batch; history?: boolean }
   | { kind: 'clock'; table: string; time: number }
-  /** All definitions (CREATE, DROP), alone in their write, or all modifications (INSERT, UPDATE, DELETE). */
-  | { kind: 'sql'; sql: string }
-  /** A small durable fact that commits with the rest, such as a source offset. Null removes it. */
-  | { kind: 'note'; key: string; value: string | null };
+  /** All definitions (CREATE, DROP), beside nothing but notes, or all modifications (INSERT, UPDATE, DELETE).
+   * The rows that modifications come to pass through `screen`, which may drop some or refuse them all. */
+  | { kind: 'sql'; sql: string; screen?: (batch: Batch) => Batch }
+  /** A small durable fact that commits with the rest, such as a source offset. Null removes it.
+   * With `expected`, the whole write is refused unless that is the note's value when its turn comes. */
+  | { kind: 'note'; key: string; value: string | null; expected?: string | null };
 
 export interface Counts {
   accepted: number;
@@ -82,7 +86,7 @@ export interface Snapshot {
 /** The state between two commits. No commit runs while a reader is out, so be brief or take a snapshot. */
 export interface Reader {
   readonly position: number;
-  /** The rows whose named columns hold these values. It is a lookup, not a scan, if they include the leading key. */
+  /** The rows, waiting ones too, whose named columns hold these values. With the leading key it is a lookup, not a scan. */
   select(relation: string, equals: Record<string, Value>): Promise<Record<string, Value>[]>;
   snapshot(relations: string[]): Promise<Snapshot>;
 }

@@ -16,6 +16,10 @@ export class TextPool {
   private slots = new Int32Array(256);
   private free: number[] = [];
 
+  get count(): number {
+    return this.size - this.free.length;
+  }
+
   get memoryBytes(): number {
     return this.bytes.length + this.starts.length * 8 + this.slots.byteLength;
   }

@@ -88,8 +88,12 @@ export class Dataflow implements Wiring {
     for (const [stage, operator] of this.operators) if (stage.kind !== 'source') operator.output.clear();
   }
 
-  /** Drops a slice that the table still holds. What that changes goes on in the next pass. */
-  async expire(table: string, slice: number): Promise<void> {
+  /** Drops a slice whose rows are in the table's map, or else in `stored`. What that changes goes on in the next pass. */
+  async expire(table: string, slice: number, stored?: () => AsyncIterable<Rows>): Promise<void> {
+    for (const [stage, operator] of this.operators) {
+      const isSource = operator instanceof Source && stage.sliceOf === table;
+      if (stored && isSource) this.expiredRows.set(stage, operator.expired(slice, stored()));
+    }
     for (const operator of this.operators.values()) await operator.expire?.(table, slice);
     if (this.isFollowed) {
       const gone = new Map<Stage, Rows>();

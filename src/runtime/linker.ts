@@ -1,5 +1,6 @@
-import type { Constant, Source } from '../compiler/codegen/source.js';
+import type { Source } from '../compiler/codegen/source.js';
 import { handleOf, NULL } from '../rows/types.js';
+import type { Expression } from '../sql/plan.js';
 import { castFor } from './casts.js';
 import type { Dictionary } from './dictionary.js';
 import type { Scalars } from './scalars.js';
@@ -17,7 +18,11 @@ export class Linker {
   ) {}
 
   link<T>({ code, constants }: Source): T {
-    const values = constants.map((constant) => this.valueOf(constant));
+    const values = constants.map((constant) =>
+      constant.kind === 'cast'
+        ? castFor(constant.from, constant.to, this.scalars, this.dictionary)
+        : this.wordOf(constant.literal),
+    );
     return new Function('scalars', 'constants', `'use strict';\n${code}`)(this.scalars, values);
   }
 
@@ -25,9 +30,7 @@ export class Linker {
     for (const id of this.pinned.splice(0)) this.dictionary.pin(id, -1);
   }
 
-  private valueOf(constant: Constant): unknown {
-    if (constant.kind === 'cast') return castFor(constant.from, constant.to, this.scalars, this.dictionary);
-    const { value, type } = constant.literal;
+  wordOf({ value, type }: Expression & { kind: 'literal' }): number {
     if (value === null) return NULL;
     if (type.kind === 'text') return this.pin(String(value));
     const isLarge = typeof value === 'string' && type.kind !== 'double' && !Number.isSafeInteger(Number(value));

@@ -15,8 +15,8 @@ export interface Store {
   /** Sees the writes that have resolved. */
   get(space: Space, keys: Buffer[]): Promise<(Buffer | null)[]>;
   range(space: Space, from: Buffer, until: Buffer): AsyncIterable<{ key: Buffer; value: Buffer }>;
-  /** Takes the bytes of deleted and overwritten entries in these ranges off the disk. */
-  purge(space: Space, ranges: { from: Buffer; until: Buffer }[]): Promise<void>;
+  /** Takes the bytes of deleted and overwritten entries off the disk. */
+  purge(space: Space): Promise<void>;
   diskBytes(): Promise<number>;
   close(): Promise<void>;
 }

@@ -1,6 +1,7 @@
 /** JavaScript for expressions. Every value is a word; variable n is the local `v<n>`. */
 import { isExact, type SqlType, scaleOf } from '../../rows/types.js';
 import type { Expression, Operator } from '../../sql/plan.js';
+import { variablesIn } from '../expression.js';
 import type { Constant, Source } from './source.js';
 
 type Call = Expression & { kind: 'call' };
@@ -146,9 +147,9 @@ export function difference(type: SqlType, a: string, b: string): string {
   return isExact(type) ? `compareExact(${a}, ${b})` : `(${a} - ${b})`;
 }
 
-/** `(words, at) => word`, for an expression whose column n is at `at + offsets[n]`. */
-export function rowFunction(expression: Expression, offsets: number[]): Source {
+/** `(words, at) => word`, for an expression whose column n is at `at + n`. */
+export function rowFunction(expression: Expression): Source {
   const writer = new CodeWriter();
-  const loads = offsets.map((offset, column) => `const v${column} = words[at + ${offset}];`);
+  const loads = variablesIn([expression]).map((column) => `const v${column} = words[at + ${column}];`);
   return writer.finish('words, at', [...loads, `return ${writer.word(expression)};`]);
 }

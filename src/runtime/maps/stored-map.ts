@@ -2,9 +2,10 @@ import type { MapSpec } from '../../compiler/program.js';
 import { Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import type { GroupTable } from './group-table.js';
-import { EVERYTHING, scanRuns } from './merge.js';
+import { scanRuns } from './merge.js';
 import type { Pager } from './pager.js';
 import { NONE, ON_DISK, Partition } from './partition.js';
+import type { Run } from './run.js';
 
 /** For each partition, its slice and then the numbers of its runs. */
 export type SavedMap = number[][];
@@ -78,7 +79,11 @@ export class StoredMap {
 
   /** One partition's rows, in chunks that are reused. */
   scan(slice = 0): AsyncGenerator<Rows> {
-    return scanRuns(this.pager, this.partitions.get(slice)?.freeze() ?? [], EVERYTHING);
+    return scanRuns(this.pager, this.freeze(slice));
+  }
+
+  freeze(slice: number): Run[] {
+    return this.partitions.get(slice)?.freeze() ?? [];
   }
 
   drop(slice: number): void {

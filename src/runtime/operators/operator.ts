@@ -31,12 +31,14 @@ export interface Wiring {
 /** An operator whose whole output can be read back from one map. */
 export abstract class StoredOperator implements Operator {
   output: Rows;
+  private readonly width: number;
 
   constructor(
     readonly map: StoredMap,
     columnCount: number,
   ) {
-    this.output = new Rows(columnCount + 1);
+    this.width = columnCount + 1;
+    this.output = new Rows(this.width);
   }
 
   abstract run(settles: boolean): Promise<void>;
@@ -51,9 +53,9 @@ export abstract class StoredOperator implements Operator {
     for (let at = 0; at < end; at += width) this.present(words, at, sign, out);
   }
 
-  async expired(slice: number): Promise<Rows> {
-    const out = new Rows(this.output.width);
-    for await (const rows of this.map.scan(slice)) this.presentAll(rows, -1, out);
+  async expired(slice: number, stored: AsyncIterable<Rows> = this.map.scan(slice)): Promise<Rows> {
+    const out = new Rows(this.width);
+    for await (const rows of stored) this.presentAll(rows, -1, out);
     return out;
   }
 }

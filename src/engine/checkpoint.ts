@@ -1,0 +1,169 @@
+/**
+ * A checkpoint is one atomic write: a manifest that names every run, with the dictionary pages and notes
+ * that changed. The runs were written before it, so until it lands the last checkpoint stands whole.
+ */
+import { createHash } from 'node:crypto';
+import { describeProgram } from '../compiler/describe.js';
+import type { Dataflow } from '../runtime/dataflow.js';
+import { DICTIONARY_KEYS, forEachNumber } from '../runtime/dictionary.js';
+import { blockKey } from '../runtime/maps/pager.js';
+import type { SavedMap, StoredMap } from '../runtime/maps/stored-map.js';
+import { bindRequest, EMPTY_CATALOG } from '../sql/request.js';
+import type { Store, StoreWrite } from '../store/store.js';
+import { fillAtOnce } from './fill.js';
+import { LOG_KEYS } from './log.js';
+import { NOTE_KEYS } from './notes.js';
+import type { State } from './state.js';
+import type { TableFacts } from './table.js';
+
+interface Manifest {
+  position: number;
+  nextRun: number;
+  /** Runs that only something in memory still needed. */
+  garbage: number[];
+  textCount: number;
+  definitions: string[];
+  tables: (TableFacts & { maps: SavedMap[] })[];
+  views: { fingerprint: string; maps: SavedMap[] }[];
+}
+
+type KeyRange = { from: Buffer; until: Buffer };
+
+const MANIFEST_KEYS = { from: Buffer.from('m'), until: Buffer.from('m\0') };
+const LAST_RUN = 2 ** 48 - 1;
+/** Goes into every fingerprint. Raise it when an operator changes what it keeps in its maps. */
+const OPERATOR_VERSION = 1;
+
+/** With `purges`, no run or page that it leaves holds anything that was deleted. */
+export async function saveCheckpoint(state: State, purges: boolean): Promise<void> {
+  const { store, pager, dictionary, notes, catalog } = state;
+  const save = async (maps: StoredMap[]): Promise<SavedMap[]> => {
+    const saved: SavedMap[] = [];
+    for (const map of maps) {
+      saved.push(await map.save(purges ? 'all' : 'similar'));
+      await pager.flush();
+    }
+    return saved;
+  };
+  const tables: Manifest['tables'] = [];
+  for (const { clock, streak, counts, sliceRows, maps } of state.tables.values()) {
+    tables.push({ clock, streak, counts, sliceRows: [...sliceRows], maps: await save(maps) });
+  }
+  const views: Manifest['views'] = [];
+  for (const view of state.views.values())
+    views.push({ fingerprint: fingerprintOf(view), maps: await save(view.maps) });
+  await pager.flush();
+
+  if (state.holds.size === 0) await dictionary.sweep(purges, (mark) => markHeld(state, mark));
+  const isHeld = state.holds.size > 0;
+  if (!isHeld) dictionary.freeUnused();
+  const doomed = isHeld ? [] : [...pager.garbage];
+  const unfinished = state.unfinished.flatMap(({ maps }) => maps).flatMap(runsOf);
+  const manifest: Manifest = {
+    ...{ position: state.position, nextRun: pager.nextRun, textCount: dictionary.pool.size, tables, views },
+    garbage: [...(isHeld ? pager.garbage : []), ...unfinished],
+    definitions: [...catalog.tables, ...catalog.views].map(({ definition }) => definition),
+  };
+  await store.write('state', [
+    { kind: 'put', key: MANIFEST_KEYS.from, value: Buffer.from(JSON.stringify(manifest)) },
+    ...dictionary.unsavedPages(),
+    ...notes.unsavedBuckets(),
+    ...rangesOf(doomed).map(deletion),
+  ]);
+  await store.sync();
+  pager.garbage.splice(0, doomed.length);
+  dictionary.markSaved();
+  notes.markSaved();
+  await store.write('log', [deletion(LOG_KEYS)]);
+}
+
+export async function loadCheckpoint(state: State): Promise<void> {
+  const { store, pager } = state;
+  const [saved] = await store.get('state', [MANIFEST_KEYS.from]);
+  const manifest: Manifest | null = saved && JSON.parse(saved.toString());
+  pager.nextRun = manifest?.nextRun ?? 0;
+  // Runs that were evicted after the checkpoint will be made again by the log.
+  await store.write('state', [deletion({ from: blockKey(pager.nextRun, 0), until: blockKey(LAST_RUN, 0) })]);
+  if (!manifest) return;
+
+  state.position = manifest.position;
+  pager.garbage = manifest.garbage;
+  await state.dictionary.restore(store, manifest.textCount);
+  await state.notes.restore(store);
+  let catalog = EMPTY_CATALOG;
+  for (const definition of manifest.definitions) {
+    const request = await bindRequest(catalog, definition);
+    if (request.kind === 'definitions') catalog = request.catalog;
+  }
+  await state.install(state.prepare(catalog));
+
+  const restore = (maps: StoredMap[], from: SavedMap[]): Promise<unknown> =>
+    Promise.all(maps.map((map, at) => map.restore(from[at])));
+  for (const [index, table] of [...state.tables.values()].entries()) {
+    const { maps, sliceRows, ...facts } = manifest.tables[index];
+    Object.assign(table, facts, { sliceRows: new Map(sliceRows) });
+    await restore(table.maps, maps);
+  }
+  // A view's maps can always be made again from the tables, so the compiler is free to change between releases.
+  const outdated: Dataflow[] = [];
+  for (const [index, view] of [...state.views.values()].entries()) {
+    const { fingerprint, maps } = manifest.views[index];
+    if (fingerprint === fingerprintOf(view)) await restore(view.maps, maps);
+    else {
+      outdated.push(view);
+      pager.garbage = pager.garbage.concat(maps.flat().flatMap(([, ...runs]) => runs));
+    }
+  }
+  await fillAtOnce(state, state, outdated);
+}
+
+/** The entries of the checkpoint that was just saved. Those that later checkpoints overwrite are read at once. */
+export async function entriesOfCheckpoint(state: State): Promise<() => AsyncGenerator<{ key: Buffer; value: Buffer }>> {
+  const { store } = state;
+  const overwritten: { key: Buffer; value: Buffer }[] = [];
+  for await (const entry of entriesIn(store, [MANIFEST_KEYS, DICTIONARY_KEYS, NOTE_KEYS])) overwritten.push(entry);
+  const runs = rangesOf(state.maps.flatMap(runsOf));
+  return async function* () {
+    yield* overwritten;
+    yield* entriesIn(store, runs);
+  };
+}
+
+async function* entriesIn(store: Store, ranges: KeyRange[]): AsyncGenerator<{ key: Buffer; value: Buffer }> {
+  for (const { from, until } of ranges) yield* store.range('state', from, until);
+}
+
+async function markHeld(state: State, mark: (id: number) => void): Promise<void> {
+  for (const map of [...state.views.values()].flatMap(({ maps }) => maps)) {
+    const { columns, values, state: kept } = map.spec;
+    const all = [
+      ...columns,
+      ...values.map((name) => ({ name, type: { kind: 'bigint' as const }, nullable: false })),
+      ...kept,
+    ];
+    for (const slice of map.partitions.keys()) {
+      for await (const rows of map.scan(slice)) forEachNumber(rows, all, mark);
+    }
+  }
+}
+
+const fingerprintOf = ({ program }: Dataflow): string =>
+  createHash('sha256')
+    .update(`${OPERATOR_VERSION}\n${describeProgram(program)}`)
+    .digest('base64url');
+
+const runsOf = (map: StoredMap): number[] =>
+  [...map.partitions.values()].flatMap(({ runs }) => runs.map(({ id }) => id));
+
+const deletion = (range: KeyRange): StoreWrite => ({ kind: 'deleteRange', ...range });
+
+/** One range for each stretch of consecutive runs. */
+function rangesOf(runs: number[]): KeyRange[] {
+  const ranges: KeyRange[] = [];
+  const sorted = runs.toSorted((a, b) => a - b);
+  for (const [index, run] of sorted.entries()) {
+    if (sorted[index - 1] === run - 1) ranges[ranges.length - 1].until = blockKey(run + 1, 0);
+    else ranges.push({ from: blockKey(run, 0), until: blockKey(run + 1, 0) });
+  }
+  return ranges;
+}

@@ -1,0 +1,173 @@
+import { compile } from '../compiler/compile.js';
+import type { Batch } from '../rows/batch.js';
+import { Refusal } from '../rows/refusal.js';
+import { DAY_MS } from '../rows/time-zone.js';
+import { Dataflow } from '../runtime/dataflow.js';
+import { Dictionary } from '../runtime/dictionary.js';
+import { Linker } from '../runtime/linker.js';
+import { Pager } from '../runtime/maps/pager.js';
+import type { StoredMap } from '../runtime/maps/stored-map.js';
+import type { Rows } from '../runtime/rows.js';
+import { createScalars } from '../runtime/scalars.js';
+import type { Catalog } from '../sql/plan.js';
+import { EMPTY_CATALOG } from '../sql/request.js';
+import type { Store } from '../store/store.js';
+import { admit } from './admission.js';
+import type { Counts } from './api.js';
+import { Notes } from './notes.js';
+import { Table } from './table.js';
+
+/** Small enough that a pass's buffers stay near the processor, and large enough to spread its fixed costs. */
+export const ROWS_PER_PASS = 65_536;
+
+/** A catalog, with its tables and its running materialized views. */
+export interface Relations {
+  catalog: Catalog;
+  tables: Map<string, Table>;
+  views: Map<string, Dataflow>;
+}
+
+/** Told of each change that reaches the views. */
+export interface Observer {
+  changed(table: Table, rows: Rows): void;
+}
+
+/** All that the log is a history of. Given the same entries, it always comes to the same rows. */
+export class State implements Relations {
+  position = 0;
+  catalog = EMPTY_CATALOG;
+  tables = new Map<string, Table>();
+  views = new Map<string, Dataflow>();
+  readonly notes = new Notes();
+  readonly dictionary = new Dictionary();
+  readonly scalars = createScalars(this.dictionary);
+  readonly pager: Pager;
+  readonly observers = new Set<Observer>();
+  /** The open snapshots. While there are any, no run is deleted and no text number is freed. */
+  readonly holds = new Set<Promise<void>>();
+  /** Views that are being filled, and are in no catalog yet. */
+  unfinished: Dataflow[] = [];
+
+  constructor(
+    readonly store: Store,
+    memoryBytes: number,
+  ) {
+    this.pager = new Pager(store, memoryBytes);
+  }
+
+  get maps(): StoredMap[] {
+    return [...this.tables.values(), ...this.views.values()].flatMap(({ maps }) => maps);
+  }
+
+  table(name: string): Table {
+    const table = this.tables.get(name);
+    if (!table) throw new Refusal('not-found', `There is no table named ${name}.`);
+    return table;
+  }
+
+  view(name: string): Dataflow {
+    const view = this.views.get(name);
+    if (!view) throw new Refusal('not-found', `There is no materialized view named ${name}.`);
+    return view;
+  }
+
+  linker(): Linker {
+    return new Linker(this.dictionary, this.scalars);
+  }
+
+  /** Returns the way to end the hold. */
+  hold(): () => void {
+    let release = (): void => {};
+    const held = new Promise<void>((resolve) => {
+      release = (): void => {
+        this.holds.delete(held);
+        resolve();
+      };
+    });
+    this.holds.add(held);
+    return release;
+  }
+
+  /** The relations of `catalog`: those that run already, and new, empty ones. It changes nothing. */
+  prepare(catalog: Catalog): Relations {
+    const tables = new Map<string, Table>();
+    for (const schema of catalog.tables) {
+      const isKept = this.catalog.tables.includes(schema);
+      tables.set(schema.name, isKept ? this.table(schema.name) : new Table(schema, this.pager, this.linker()));
+    }
+    const views = new Map<string, Dataflow>();
+    const mapOf = (table: string): StoredMap => (tables.get(table) as Table).map;
+    for (const schema of catalog.views.filter(({ materialized }) => materialized)) {
+      const isKept = this.catalog.views.includes(schema);
+      views.set(
+        schema.name,
+        isKept ? this.view(schema.name) : new Dataflow(compile(schema, catalog), this.linker(), this.pager, mapOf),
+      );
+    }
+    return { catalog, tables, views };
+  }
+
+  /** Switches to prepared relations, and frees the state of those that are gone. */
+  async install({ catalog, tables, views }: Relations): Promise<void> {
+    for (const [name, view] of this.views) if (views.get(name) !== view) view.drop();
+    for (const [name, table] of this.tables) {
+      if (tables.get(name) === table) continue;
+      for (const slice of [...table.sliceRows.keys()]) await table.drop(slice);
+      for (const map of table.maps) map.dropAll();
+    }
+    Object.assign(this, { catalog, tables, views });
+  }
+
+  async applyRows(batch: Batch, now: number, isHistory: boolean): Promise<Counts> {
+    const table = this.table(batch.table);
+    const { schema } = table;
+    let counts: Counts = { accepted: batch.count, expired: 0, waiting: 0 };
+    let { clock } = table;
+    if (schema.window) {
+      const waitsBefore = isHistory ? Number.NEGATIVE_INFINITY : now - DAY_MS;
+      const oldest = table.slices[0] ?? Number.POSITIVE_INFINITY;
+      ({
+        clock,
+        streak: table.streak,
+        ...counts
+      } = admit(schema, schema.window, batch, { clock, streak: table.streak, oldest, waitsBefore }));
+    }
+    // Expiring first spares the rows that would not last the batch. But a row that can move may be saved by it.
+    if (!table.locator) await this.moveClock(table, clock);
+    for (let from = 0; from < batch.count; from += ROWS_PER_PASS) {
+      if (table.changes.count * 2 > ROWS_PER_PASS) await this.propagate(false);
+      await table.apply(batch, from, Math.min(batch.count, from + ROWS_PER_PASS));
+    }
+    await this.moveClock(table, clock);
+    for (const name of ['accepted', 'expired', 'waiting'] as const) table.counts[name] += counts[name];
+    return counts;
+  }
+
+  async moveClock(table: Table, clock: number | null): Promise<void> {
+    if (clock === null || (table.clock !== null && clock <= table.clock)) return;
+    const seen = new Set(table.slices);
+    table.clock = clock;
+    const from = table.window?.from ?? Number.NEGATIVE_INFINITY;
+    for (const slice of new Set([...table.sliceRows.keys(), ...table.map.partitions.keys()])) {
+      if (slice >= from) continue;
+      await this.propagate(false);
+      if (seen.has(slice)) for (const view of this.views.values()) await view.expire(table.schema.name, slice);
+      await table.drop(slice);
+    }
+    for (const slice of table.slices) if (!seen.has(slice)) await table.reveal(slice);
+  }
+
+  /** Runs every view over the tables' pending changes. */
+  async propagate(settles: boolean): Promise<void> {
+    for (const view of this.views.values()) await view.propagate((name) => this.tables.get(name)?.changes, settles);
+    for (const table of this.tables.values()) {
+      if (table.changes.count > 0) for (const observer of this.observers) observer.changed(table, table.changes);
+      table.changes.clear();
+    }
+    await this.trim();
+  }
+
+  trim(): Promise<void> {
+    return this.pager.trim(this.dictionary.memoryBytes);
+  }
+}

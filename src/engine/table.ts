@@ -1,0 +1,214 @@
+import { comparator } from '../compiler/codegen/order.js';
+import { countingMap } from '../compiler/program.js';
+import { layoutOf } from '../compiler/table-layout.js';
+import { ABSENT, type Batch, Op } from '../rows/batch.js';
+import { NULL, type TableSchema } from '../rows/types.js';
+import type { Part } from '../runtime/dataflow.js';
+import type { Comparator, Linker } from '../runtime/linker.js';
+import type { GroupTable } from '../runtime/maps/group-table.js';
+import type { Pager } from '../runtime/maps/pager.js';
+import { StoredMap } from '../runtime/maps/stored-map.js';
+import { compareWords, copyWords, Rows } from '../runtime/rows.js';
+import { type Streak, windowAt } from './admission.js';
+import type { Counts, Window } from './api.js';
+import { internRows } from './intern.js';
+
+/** What a checkpoint keeps of a table, beside its maps. */
+export interface TableFacts {
+  clock: number | null;
+  streak: Streak;
+  counts: Counts;
+  /** The number of rows in each slice that has any; an unwindowed table has one, at 0. */
+  sliceRows: [number, number][];
+}
+
+/**
+ * A table's rows. It turns upserts, updates and deletes into insertions and removals of whole rows.
+ * A waiting row is stored in its own slice, ahead of the window, and no view hears of it until the clock gets there.
+ */
+export class Table implements Part {
+  readonly map: StoredMap;
+  readonly offsets: number[];
+  /** Where a row can change slice without changing key: the slice of each key. */
+  readonly locator: StoredMap | null;
+  /** The changes that the views have yet to take. */
+  readonly changes: Rows;
+  clock: number | null = null;
+  streak: Streak = {};
+  counts: Counts = { accepted: 0, expired: 0, waiting: 0 };
+  sliceRows = new Map<number, number>();
+  private readonly compareVersions: Comparator | null;
+
+  constructor(
+    readonly schema: TableSchema,
+    pager: Pager,
+    private readonly linker: Linker,
+  ) {
+    const { map, offsets } = layoutOf(schema);
+    const { window, primaryKey, versionColumn } = schema;
+    this.map = new StoredMap(map, pager, linker.scalars);
+    this.offsets = offsets;
+    this.changes = new Rows(map.columns.length + 1);
+    const keys = { columns: map.columns.slice(1, map.keyWidth), sliceOf: null };
+    const locator = countingMap(`${map.name}_slices`, keys, { state: map.columns.slice(0, 1) });
+    const rowsMove = window && primaryKey && !primaryKey.includes(window.timeColumn);
+    this.locator = rowsMove ? new StoredMap(locator, pager, linker.scalars) : null;
+    const order =
+      versionColumn === null ? null : [{ column: offsets[versionColumn], descending: false, nullsFirst: true }];
+    this.compareVersions = order && linker.link<Comparator>(comparator(order, (offset) => map.columns[offset].type));
+  }
+
+  get maps(): StoredMap[] {
+    return this.locator ? [this.map, this.locator] : [this.map];
+  }
+
+  get window(): Window | null {
+    return this.schema.window && this.clock !== null ? windowAt(this.clock, this.schema.window) : null;
+  }
+
+  /** The slices that views see, oldest first. */
+  get slices(): number[] {
+    return [...this.sliceRows.keys()].filter((slice) => slice < this.visibleUntil).sort((a, b) => a - b);
+  }
+
+  private get visibleUntil(): number {
+    return this.schema.window ? (this.window?.until ?? Number.NEGATIVE_INFINITY) : Number.POSITIVE_INFINITY;
+  }
+
+  /** Gives the declared columns, then the weight. */
+  read({ words, width, end }: Rows, out: Rows): void {
+    for (let at = 0; at < end; at += width) {
+      const to = out.append();
+      for (let column = 0; column < out.width - 1; column++) out.words[to + column] = words[at + this.offsets[column]];
+      out.words[to + out.width - 1] = words[at + width - 1];
+    }
+  }
+
+  async apply(batch: Batch, from: number, until: number): Promise<void> {
+    const rows = internRows(this.schema, this.offsets, batch, from, until, this.linker.dictionary);
+    const ops = batch.ops?.subarray(from, until) ?? null;
+    await this.map.load(rows);
+    if (this.locator) await this.loadOldSlices(rows, this.locator);
+    const effects = new Rows(rows.width, rows.count);
+    this.applyLoaded(rows, ops, effects);
+    this.linker.dictionary.count(effects, this.map.spec.columns, 1);
+    this.record(effects);
+  }
+
+  /** Tells the views of a slice of waiting rows that the window has reached. */
+  async reveal(slice: number): Promise<void> {
+    for await (const rows of this.map.scan(slice)) this.changes.appendAll(rows);
+  }
+
+  async drop(slice: number): Promise<void> {
+    for await (const rows of this.map.scan(slice)) {
+      this.linker.dictionary.count(rows, this.map.spec.columns, -1);
+      if (!this.locator) continue;
+      const keys = keysOf(rows, this.locator);
+      for (let at = keys.width - 2; at < keys.end; at += keys.width) keys.words[at] = -1;
+      await this.locator.add(keys);
+    }
+    this.map.drop(slice);
+    this.sliceRows.delete(slice);
+  }
+
+  private async loadOldSlices(rows: Rows, locator: StoredMap): Promise<void> {
+    await locator.load(keysOf(rows, locator));
+    const old = new Rows(rows.width, rows.count);
+    for (let at = 0; at < rows.end; at += rows.width) {
+      const to = old.copy(rows.words, at);
+      old.words[to] = sliceOfKey(locator, rows.words, at);
+    }
+    await this.map.load(old);
+  }
+
+  private applyLoaded({ words, width, count }: Rows, ops: Uint8Array | null, effects: Rows): void {
+    const from = this.window?.from ?? Number.NEGATIVE_INFINITY;
+    const isKeyed = this.schema.primaryKey !== null;
+    const isWindowed = this.schema.window !== null;
+    for (let row = 0, at = 0; row < count; row++, at += width) {
+      const op = ops === null ? Op.upsert : ops[row];
+      const isLive = !isWindowed || words[at] >= from;
+      if (op === Op.upsert && !this.locator) {
+        if (!isLive) continue;
+        const table = this.map.tableOf(words, at);
+        const stored = table.upsert(words, at);
+        if (table.rows.inserted || !isKeyed) this.fill(table, stored, words, at, effects);
+        else if (compareWords(table.words, stored * width, words, at, width) !== 0)
+          this.replace(words, at, op, from, effects);
+      } else if (isLive || this.locator) this.replace(words, at, op, from, effects);
+    }
+  }
+
+  /** Takes out the stored row with this key, unless it is newer, and puts in what `op` leaves. */
+  private replace(words: Float64Array, at: number, op: number, from: number, effects: Rows): void {
+    const { window, versionColumn } = this.schema;
+    const { width } = effects;
+    const ownSlice = words[at];
+    if (this.locator) words[at] = sliceOfKey(this.locator, words, at);
+    const table = this.map.partitionOf(words, at)?.table();
+    const stored = table?.rows.find(words, at) ?? -1;
+    words[at] = ownSlice;
+
+    if (table && stored >= 0) {
+      const old = stored * width;
+      const hasVersion = versionColumn !== null && ![ABSENT, NULL].includes(words[at + this.offsets[versionColumn]]);
+      if (hasVersion && (this.compareVersions?.(words, at, table.words, old) ?? 0) < 0) return;
+      for (let i = 0; i < width; i++) if (words[at + i] === ABSENT) words[at + i] = table.words[old + i];
+      const removal = effects.copy(table.words, old);
+      effects.words[removal + width - 1] = -1;
+      table.add(effects.words, removal);
+      const keys = this.locator?.tableOf(words, at + 1);
+      keys?.remove(keys.rows.find(words, at + 1));
+    } else if (op !== Op.upsert) return;
+    if (op === Op.delete || (window && words[at] < from)) return;
+    const home = this.map.tableOf(words, at);
+    this.fill(home, home.upsert(words, at), words, at, effects);
+  }
+
+  /** Counts one more of the row at `words[at]`, whose key `table` has as `row`. */
+  private fill(table: GroupTable, row: number, words: Float64Array, at: number, effects: Rows): void {
+    const { width } = effects;
+    const to = row * width;
+    const { keyWidth } = this.map.spec;
+    copyWords(words, at + keyWidth, table.words, to + keyWidth, width - keyWidth - 1);
+    table.words[to + width - 1]++;
+    effects.copy(words, at);
+    if (!this.locator) return;
+    const keys = this.locator.tableOf(words, at + 1);
+    const end = (keys.upsert(words, at + 1) + 1) * keys.width;
+    keys.words[end - 2] = 1;
+    keys.words[end - 1] = words[at];
+  }
+
+  private record(effects: Rows): void {
+    const { words, width, end } = effects;
+    const { visibleUntil } = this;
+    const isWindowed = this.schema.window !== null;
+    let hasWaiting = false;
+    for (let at = 0; at < end; ) {
+      const slice = isWindowed ? words[at] : 0;
+      let rows = this.sliceRows.get(slice) ?? 0;
+      for (; at < end && (!isWindowed || words[at] === slice); at += width) rows += words[at + width - 1];
+      if (rows > 0) this.sliceRows.set(slice, rows);
+      else this.sliceRows.delete(slice);
+      hasWaiting ||= slice >= visibleUntil;
+    }
+    if (!hasWaiting) this.changes.appendAll(effects);
+    else for (let at = 0; at < end; at += width) if (words[at] < visibleUntil) this.changes.copy(words, at);
+  }
+}
+
+/** The rows' keys, laid out as the locator's rows. */
+function keysOf({ words, width, count }: Rows, { spec }: StoredMap): Rows {
+  const keys = new Rows(spec.keyWidth + 2, count);
+  for (let row = 0; row < count; row++) copyWords(words, row * width + 1, keys.words, keys.append(), spec.keyWidth);
+  return keys;
+}
+
+/** The slice that holds the key of the row at `words[at]`; NULL, which is no slice, if none does. */
+function sliceOfKey(locator: StoredMap, words: Float64Array, at: number): number {
+  const keys = locator.tableOf(words, at + 1);
+  const row = keys.rows.find(words, at + 1);
+  return row < 0 ? NULL : keys.words[(row + 1) * keys.width - 1];
+}
