@@ -152,6 +152,7 @@ export function sourcesSuite(cluster: Cluster) {
     await expectTotals(numbers(5));
     await app.disconnect();
     await cluster.send(topic, numbers(10, 6));
+    await cluster.admin.fetchTopicOffsets(topic); // without it, the next call does not find the leader
     await cluster.admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '12' }] });
     await app.connect();
     await expectTotals([...numbers(5), ...numbers(3, 13)]);

@@ -94,9 +94,11 @@ export class Cluster {
   async send(topic: string, values: (string | Buffer | object)[], more: Partial<Message> = {}) {
     const toValue = (value: unknown) =>
       typeof value === 'string' || value instanceof Buffer ? value : JSON.stringify(value);
-    for (let from = 0; from < values.length; from += 2000) {
-      const messages = values.slice(from, from + 2000).map((value) => ({ ...more, value: toValue(value) }));
-      await this.producer.send({ topic, messages });
+    const messages = values.map((value) => ({ ...more, value: toValue(value) }));
+    // kafkajs sends a call's messages as one batch, and takes quadratic time over it.
+    const step = Math.min(2000, Math.ceil(500_000 / messages[0].value.length));
+    for (let from = 0; from < messages.length; from += step) {
+      await this.producer.send({ topic, messages: messages.slice(from, from + step) });
     }
   }
 
