@@ -1,12 +1,13 @@
 /** Arithmetic on numbers and times. Exact results widen instead of overflowing; a double that overflows is NULL. */
 import { DAY_MS } from '../rows/time-zone.js';
 import { type SqlType, scaleOf } from '../rows/types.js';
+import { typeName } from '../rows/values.js';
 import { align, cast, meet, type Operand, typed } from './casts.js';
 import { BIGINT, DATE, DOUBLE, exactValue, INT, integer, literal, strictCall, TIMESTAMP } from './expression.js';
 import { parseInterval } from './interval.js';
 import type { Expression } from './plan.js';
 import { refuse } from './refuse.js';
-import { decimal, isInteger, isNumber, isTime, typeName } from './types.js';
+import { decimal, isInteger, isNumber, isTime } from './types.js';
 
 export type Arithmetic = '+' | '-' | '*' | '/' | '%';
 

@@ -2,21 +2,11 @@
 import type { A_Const } from 'libpg-query';
 import { quoted } from '../rows/quoted.js';
 import { idOfHandle, isExact, isHandle, type SqlType, scaleOf, type Value } from '../rows/types.js';
-import { decimalText, toValue, toWord } from '../rows/values.js';
+import { decimalText, toValue, toWord, typeName } from '../rows/values.js';
 import { BIGINT, BOOLEAN, DOUBLE, exactValue, INT, type Literal, literal, strictCall, TEXT } from './expression.js';
 import type { Expression } from './plan.js';
 import { at, refuse } from './refuse.js';
-import {
-  ANY_PRECISION,
-  commonType,
-  decimal,
-  heldAlike,
-  isInteger,
-  isNumber,
-  isTime,
-  sameType,
-  typeName,
-} from './types.js';
+import { ANY_PRECISION, commonType, decimal, heldAlike, isInteger, isNumber, isTime, sameType } from './types.js';
 
 /** A quoted string or NULL. As in PostgreSQL, it takes its type from where it is used. */
 export interface Untyped {

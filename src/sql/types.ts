@@ -1,6 +1,7 @@
 /** Type names, and the type in which two others meet. */
 import type { TypeName } from 'libpg-query';
 import { isExact, type SqlType, scaleOf } from '../rows/types.js';
+import { typeName } from '../rows/values.js';
 import { BIGINT, BOOLEAN, DATE, DOUBLE, INT, TEXT, TIMESTAMP } from './expression.js';
 import { MAX_COMPUTED_SCALE, MAX_DECIMAL_PRECISION } from './limits.js';
 import { at, refuse } from './refuse.js';
@@ -83,6 +84,3 @@ export function commonType(a: SqlType, b: SqlType): SqlType {
   if (isNumber(a) && isNumber(b)) return DOUBLE;
   return refuse(`${typeName(a)} and ${typeName(b)} do not go together: add a cast`);
 }
-
-export const typeName = (type: SqlType): string =>
-  type.kind === 'decimal' ? `DECIMAL(${type.precision}, ${type.scale})` : type.kind.toUpperCase();

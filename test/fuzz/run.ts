@@ -31,6 +31,11 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
   const { catalog } = await bindRequest(EMPTY_CATALOG, tables + views);
   const models = scenario.tables.map((table) => new TableModel(table));
   const modelOf = (name) => models.find(({ table }) => table.name === name);
+  const tablesUnder = (name) =>
+    catalog.views.find((view) => view.name === name)?.dependsOn.flatMap(tablesUnder) ?? [name];
+  // DuckDB takes most of the time, so it is not asked again about what it has just agreed with.
+  const seen = new Map();
+  const hasChanged = (key, state) => seen.get(key) !== seen.set(key, JSON.stringify(state)).get(key);
   const [withRows, beyond] = [new Set(), new Set()];
   const [reference, subject] = [await Reference.open(), await open(scenario)];
   try {
@@ -51,6 +56,7 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
       hasViews ||= step.kind === 'createViews';
       if (!hasViews) continue;
       for (const [i, table] of catalog.tables.entries()) {
+        if (!hasChanged(table, models[i].rows)) continue;
         await reference.load(table, [
           models[i].rows.map((row) => ({ values: table.columns.map(({ name }) => row[name]), copies: 1 })),
         ]);
@@ -58,6 +64,7 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
       for (const view of catalog.views.filter(({ name }) => /^v\d+$/.test(name))) {
         const rows = await subject.rows(view.name);
         if (rows.length > 0) withRows.add(view);
+        if (!hasChanged(view, [rows, tablesUnder(view.name).map((name) => modelOf(name).rows)])) continue;
         const differences = await reference.compare(catalog, view, [rows]).catch((error) => {
           if (!/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL/.test(error.message)) throw error;
           beyond.add(view);
@@ -76,6 +83,17 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
 
 const VIEWS_PER_SCENARIO = 5;
 
+/** Drops the rare view whose plan is refused for its size. */
+async function withinLimits(scenario: Scenario): Promise<Scenario> {
+  const views = [];
+  for (const view of scenario.views) {
+    const sql = scenario.tables.map(tableSql).join('') + viewSql(scenario, view);
+    const refusal = await bindRequest(EMPTY_CATALOG, sql).catch((error) => error.message);
+    if (!/plan has more than/.test(refusal)) views.push(view);
+  }
+  return { ...scenario, views };
+}
+
 /** Throws the first failure, shrunk. Scenario n has the seed `firstSeed + n`. */
 export async function fuzz(open: Open, { queries, firstSeed, steps }): Promise<Tally> {
   const total: Tally = { queries: 0, withRows: 0, beyondDuckDb: 0 };
@@ -86,7 +104,7 @@ export async function fuzz(open: Open, { queries, firstSeed, steps }): Promise<T
     );
   const kindOf = (error) => error?.message.replace(/^line \d+, column \d+/, '').slice(0, 12);
   for (let seed = firstSeed; total.queries < queries; seed++) {
-    const scenario = drawScenario(seededRandom(seed), VIEWS_PER_SCENARIO, steps);
+    const scenario = await withinLimits(drawScenario(seededRandom(seed), VIEWS_PER_SCENARIO, steps));
     try {
       for (const [name, count] of Object.entries(await play(scenario, open))) total[name] += count;
     } catch (error) {

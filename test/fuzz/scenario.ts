@@ -36,6 +36,8 @@ export function drawScenario(random: () => number, viewCount: number, stepCount:
   const drawRow = (table: Table, deletePercent: number): Row => {
     const earlier = written.get(table) as Row[];
     const fresh: Row = Object.fromEntries(table.columns.map((column) => [column.name, drawValue(choices, column)]));
+    // An empty id is a bad row.
+    for (const name of table.key ?? []) fresh[name] ||= 'c';
     if (table.window) fresh.at = new Date(now - choices.pick([0, 0, 1, 2, 3, 5, 9]) * (HOUR / 3)).toISOString();
     if (earlier.length > 0 && choices.percent(deletePercent))
       return { ...earlier.splice(choices.below(earlier.length), 1)[0], _op: 'delete' };
@@ -109,14 +111,18 @@ function* smaller(scenario: Scenario): Generator<Scenario> {
   }
 }
 
-/** A scenario that still fails, and none of whose smaller forms does. */
+const MAX_SHRINK_TRIES = 400;
+
+/** A scenario that still fails, and none of whose smaller forms does, unless the tries ran out. */
 export async function shrink(scenario: Scenario, fails: (scenario: Scenario) => Promise<boolean>): Promise<Scenario> {
-  let [best, skipped] = [scenario, 0];
+  let [best, skipped, tries] = [scenario, 0, 0];
   for (;;) {
     let [position, improved] = [0, false];
     for (const candidate of smaller(best)) {
       // What failed to help just before is not tried again until the rest has been.
-      if (position++ < skipped || !(await fails(candidate))) continue;
+      if (position++ < skipped) continue;
+      if (tries++ === MAX_SHRINK_TRIES) return best;
+      if (!(await fails(candidate))) continue;
       [best, skipped, improved] = [candidate, best.views.length > 1 ? 0 : position - 1, true];
       break;
     }

@@ -1,0 +1,29 @@
+import { expect, test } from 'vitest';
+import { SqlEngine } from '../support/sql-engine.js';
+import { fuzz, type Subject } from './run.js';
+import type { Scenario } from './scenario.js';
+
+async function openEngine({ memoryBytes }: Scenario): Promise<Subject> {
+  const db = await SqlEngine.open('', memoryBytes);
+  return {
+    define: (sql) => db.sql(sql),
+    async play(step) {
+      if (step.kind === 'rows')
+        await db.write(Object.fromEntries(step.batches.map(({ table, rows }) => [table, rows])));
+      else if (step.kind === 'clock') await db.moveClock(step.table, step.time);
+      else if (step.kind === 'deleteWhere') await db.sql(`DELETE FROM ${step.table} WHERE a <= ${step.a}`);
+      else if (step.kind === 'restart') await db.restart(step);
+    },
+    rows: (view) => db.weightedRows(view),
+    close: () => db.engine.close(),
+  };
+}
+
+const queries = Number(process.env.FUZZ_QUERIES ?? 60);
+
+test('random views equal DuckDB after every commit and restart', { timeout: queries * 5000 }, async ({ annotate }) => {
+  const tally = await fuzz(openEngine, { queries, firstSeed: Number(process.env.FUZZ_SEED ?? 1), steps: 7 });
+  await annotate(JSON.stringify(tally));
+  expect(tally.withRows).toBeGreaterThan(queries / 2);
+  expect(tally.beyondDuckDb).toBeLessThan(queries / 10);
+});
