@@ -4,10 +4,12 @@ import { Refusal } from '../rows/refusal.js';
 import type { BatchBuilder } from './batch-builder.js';
 import { applyChange } from './change-event.js';
 import { type Conversion, JsonRow } from './json-row.js';
-import { END, JsonScanner, OPEN_OBJECT, QUOTE } from './json-scanner.js';
+import { JSON_BYTES, JsonScanner } from './json-scanner.js';
 import { DAYS, putDecimal, putTime, TIME_UNITS, type TimeUnit } from './logical.js';
 import type { Decoder } from './payload.js';
 import { IGNORED } from './slots.js';
+
+const { END, QUOTE, OPEN_OBJECT } = JSON_BYTES;
 
 interface ConnectSchema {
   field?: unknown;

@@ -73,13 +73,14 @@ export class CsvSplitter {
     return true;
   }
 
-  /** Whether any field begins with a digit, as nearly every row of data has one that does and few headers have. */
-  hasNumber(bytes: Buffer): boolean {
+  /** How many fields begin with a digit, as those of data mostly do and those of a header seldom. */
+  numbers(bytes: Buffer): number {
+    let count = 0;
     for (let field = 0; field < this.count; field++) {
       const first = this.fields[field * 3];
-      if (first < this.fields[field * 3 + 1] && bytes[first] >= 48 && bytes[first] <= 57) return true;
+      if (first < this.fields[field * 3 + 1] && bytes[first] >= 48 && bytes[first] <= 57) count++;
     }
-    return false;
+    return count;
   }
 
   texts(bytes: Buffer): string[] {

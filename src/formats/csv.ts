@@ -68,7 +68,7 @@ export class CsvReader implements LineReader {
     const { splitter, headerless } = this;
     const { slots } = this.builder;
     const mayBeData = this.options.headerIsOptional || slots.needNoHeader;
-    if (!mayBeData || !splitter.hasNumber(bytes)) {
+    if (!mayBeData || splitter.numbers(bytes) === 0) {
       if (splitter.count > MAX_FIELDS) throw new Refusal('too-large', `a header may have ${MAX_FIELDS} fields`);
       const names = splitter.texts(bytes);
       const layout = slots.ofHeader(names);

@@ -14,6 +14,7 @@ import { NULL, type SqlType, scaleOf } from '../rows/types.js';
 import { toWord } from '../rows/values.js';
 import { writeDigits } from './digits.js';
 import { idFault } from './ids.js';
+import { RecentTexts } from './recent-texts.js';
 import type { Slot } from './slots.js';
 
 const [KEY_TEXT, TEXT, TIMESTAMP, DATE, EXACT, DOUBLE, OTHER] = [0, 1, 2, 3, 4, 5, 6];
@@ -31,7 +32,8 @@ export class Draft {
   fault: { column: string | null; reason: string } | null = null;
   texts = new TextPool();
   /** Texts are checked when they are first seen. These failed. */
-  private invalidTexts = new Set<number>();
+  private readonly invalidTexts = new Set<number>();
+  private readonly recent: RecentTexts[];
   private readonly kinds: Uint8Array;
   private readonly scales: Int32Array;
   private readonly limits: Float64Array;
@@ -48,6 +50,7 @@ export class Draft {
     this.kinds = Uint8Array.from(slots, ({ type, role }) =>
       role === 'op' ? OTHER : role === 'key' && type.kind === 'text' ? KEY_TEXT : (KINDS[type.kind] ?? EXACT),
     );
+    this.recent = slots.map((_, slot) => new RecentTexts((bytes, start, end) => this.intern(slot, bytes, start, end)));
     this.scales = Int32Array.from(slots, ({ type }) => scaleOf(type));
     this.limits = Float64Array.from(slots, ({ type }) => plainLimit(type));
     this.readTime = timeReader(times);
@@ -64,6 +67,7 @@ export class Draft {
   forgetTexts(): void {
     this.texts = new TextPool();
     this.invalidTexts.clear();
+    for (const recent of this.recent) recent.clear();
   }
 
   fail(slot: number | null, reason: string): void {
@@ -73,14 +77,8 @@ export class Draft {
   /** A cell as UTF-8. Where the column is not text, an empty one counts as not given. */
   text(slot: number, bytes: Buffer, start: number, end: number): void {
     const kind = this.kinds[slot];
-    let word = Number.NaN;
-    if (kind <= TEXT) word = this.intern(slot, bytes, start, end);
-    else if (start === end) word = ABSENT;
-    else if (kind === TIMESTAMP) word = this.readTime(bytes, start, end);
-    else if (kind === DATE) word = wholeDay(this.readDate(bytes, start, end));
-    else if (kind !== OTHER) word = this.plainNumber(slot, bytes, start, end);
-    if (Number.isNaN(word)) this.value(slot, bytes.toString('utf8', start, end));
-    else this.cells[slot] = word;
+    if (kind <= TEXT) this.cells[slot] = this.recent[slot].numberOf(bytes, start, end);
+    else this.parse(slot, kind, bytes, start, end);
   }
 
   /** A safe integer or a bigint. It means what its digits would. */
@@ -135,18 +133,30 @@ export class Draft {
     }
   }
 
+  private parse(slot: number, kind: number, bytes: Buffer, start: number, end: number): void {
+    let word = Number.NaN;
+    if (start === end) word = ABSENT;
+    else if (kind === TIMESTAMP) word = this.readTime(bytes, start, end);
+    else if (kind === DATE) word = wholeDay(this.readDate(bytes, start, end));
+    else if (kind !== OTHER) word = this.plainNumber(slot, bytes, start, end);
+    if (Number.isNaN(word)) this.value(slot, bytes.toString('utf8', start, end));
+    else this.cells[slot] = word;
+  }
+
+  /** Gives -1 for a text that fails the row. */
   private intern(slot: number, bytes: Buffer, start: number, end: number): number {
     const fault = this.kinds[slot] === KEY_TEXT ? idFault(bytes, start, end) : null;
     if (fault !== null) {
       this.fail(slot, fault);
-      return NULL;
+      return -1;
     }
     const { texts, invalidTexts } = this;
     const known = texts.size;
     const id = texts.intern(bytes, start, end);
     if (id === known && !isValidText(bytes, start, end)) invalidTexts.add(id);
-    if (invalidTexts.size > 0 && invalidTexts.has(id)) this.fail(slot, NOT_UTF8);
-    return id;
+    if (invalidTexts.size === 0 || !invalidTexts.has(id)) return id;
+    this.fail(slot, NOT_UTF8);
+    return -1;
   }
 
   /** Digits with a sign and a point. Up to 15 of them add up exactly in a float. NaN for anything else. */

@@ -2,9 +2,20 @@
 import { Refusal } from '../rows/refusal.js';
 import { afterBom } from './line-reader.js';
 
-export const [NEWLINE, QUOTE, COMMA, COLON, BACKSLASH] = [10, 34, 44, 58, 92];
-export const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [91, 93, 123, 125];
-export const END = -1;
+/** Each module takes those it needs into constants of its own, which V8 folds into loops, as it does not an import. */
+export const JSON_BYTES = {
+  END: -1,
+  NEWLINE: 10,
+  QUOTE: 34,
+  COMMA: 44,
+  COLON: 58,
+  OPEN_ARRAY: 91,
+  CLOSE_ARRAY: 93,
+  OPEN_OBJECT: 123,
+  CLOSE_OBJECT: 125,
+};
+const { END, NEWLINE, QUOTE, COMMA, COLON, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT } = JSON_BYTES;
+const BACKSLASH = 92;
 
 const LITERALS = new Map([true, false, null].map((value) => [String(value).charCodeAt(0), value]));
 
@@ -28,13 +39,8 @@ export class JsonScanner {
 
   /** Moves to the next byte that is not white space and returns it, or END. */
   peek(): number {
-    const { bytes, end } = this;
-    for (; this.at < end; this.at++) {
-      const byte = bytes[this.at];
-      if (byte > 32 || !(byte === 32 || byte === 13 || byte === 9 || (byte === NEWLINE && !this.withinLine)))
-        return byte;
-    }
-    return END;
+    const byte = this.at < this.end ? this.bytes[this.at] : END;
+    return byte > 32 ? byte : this.afterSpace();
   }
 
   take(byte: number): boolean {
@@ -62,6 +68,7 @@ export class JsonScanner {
     let plain = true;
     for (; at < end; at++) {
       const byte = bytes[at];
+      if (byte > QUOTE && byte !== BACKSLASH) continue;
       if (byte === QUOTE || byte < 32) break;
       if (byte !== BACKSLASH) continue;
       plain = false;
@@ -89,12 +96,12 @@ export class JsonScanner {
     return this.wasPlain ? this.bytes.toString('utf8', start + 1, this.at - 1) : this.parseFrom(start);
   }
 
-  /** Takes a name, with its quotes, if it is what stands here. */
-  takeName(name: Uint8Array): boolean {
+  /** Takes these bytes if they are what stands here. */
+  takeAll(run: Uint8Array): boolean {
     const { bytes, at } = this;
-    if (at + name.length > this.end) return false;
-    for (let same = 0; same < name.length; same++) if (bytes[at + same] !== name[same]) return false;
-    this.at += name.length;
+    if (at + run.length > this.end) return false;
+    for (let same = 0; same < run.length; same++) if (bytes[at + same] !== run[same]) return false;
+    this.at += run.length;
     return true;
   }
 
@@ -106,7 +113,7 @@ export class JsonScanner {
     do {
       if (this.peek() !== QUOTE) this.malformed('text in quotes');
       let index = 0;
-      while (index < names.length && !this.takeName(names[index])) index++;
+      while (index < names.length && !this.takeAll(names[index])) index++;
       if (index === names.length) this.skipString();
       this.expect(COLON);
       this.peek();
@@ -121,7 +128,12 @@ export class JsonScanner {
     if (bytes[this.at] === 45) this.at++;
     if (this.at < end && bytes[this.at] === 48) this.at++;
     else this.skipDigits();
-    const whole = this.at;
+    this.wasPlain = this.at >= end || (bytes[this.at] !== 46 && (bytes[this.at] | 32) !== 101);
+    if (!this.wasPlain) this.skipFraction();
+  }
+
+  private skipFraction(): void {
+    const { bytes, end } = this;
     if (this.at < end && bytes[this.at] === 46) {
       this.at++;
       this.skipDigits();
@@ -130,7 +142,6 @@ export class JsonScanner {
       this.at += bytes[this.at + 1] === 43 || bytes[this.at + 1] === 45 ? 2 : 1;
       this.skipDigits();
     }
-    this.wasPlain = this.at === whole;
   }
 
   /** Takes true, false or null. */
@@ -171,6 +182,14 @@ export class JsonScanner {
   malformed(expected: string): never {
     const where = this.at >= this.end ? 'at the end' : `at byte ${this.at - this.start + 1}`;
     throw new Refusal('invalid', `not valid JSON: expected ${expected} ${where}`);
+  }
+
+  private afterSpace(): number {
+    for (; this.at < this.end; this.at++) {
+      const byte = this.bytes[this.at];
+      if (!(byte === 32 || byte === 13 || byte === 9 || (byte === NEWLINE && !this.withinLine))) return byte;
+    }
+    return END;
   }
 
   private skipDigits(): void {

@@ -1,9 +1,11 @@
 import { Refusal } from '../rows/refusal.js';
 import type { BatchBuilder } from './batch-builder.js';
 import { JsonRow } from './json-row.js';
-import { CLOSE_ARRAY, END, JsonScanner, NEWLINE, OPEN_ARRAY, OPEN_OBJECT } from './json-scanner.js';
+import { JSON_BYTES, JsonScanner } from './json-scanner.js';
 import type { LineReader } from './line-reader.js';
 import type { Decoder } from './payload.js';
+
+const { END, NEWLINE, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT } = JSON_BYTES;
 
 /** An object, an array of them, or several of either. */
 export function jsonDecoder(builder: BatchBuilder): Decoder {

@@ -14,29 +14,44 @@ export interface CsvShape {
   titleLines: number;
 }
 
-/** `known` counts the fields of a row that have a wanted name. With none anywhere, the first widest row is taken. */
-export function csvShape(head: Buffer, known: (names: string[]) => number): CsvShape {
-  let best = { dialect: RFC_4180, titleLines: 0, known: 0, width: 0 };
+interface Candidate extends CsvShape {
+  known: number;
+  width: number;
+  isData: boolean;
+}
+
+/** The table begins at the row with the most wanted names or, if none has any, at the first that is as wide as most. */
+export function csvShape(head: Buffer, isWanted: (name: string) => boolean): CsvShape {
+  let best: Candidate = { dialect: RFC_4180, titleLines: 0, known: 0, width: 0, isData: false };
   for (const delimiter of DELIMITERS) {
-    const dialect = { ...RFC_4180, delimiter };
-    const rows: (typeof best)[] = [];
-    for (const [splitter, titleLines] of rowsOf(head, dialect)) {
-      if (splitter.isBroken || splitter.isEmptyFrom(0)) continue;
-      if (
-        rows.push({ dialect, titleLines, known: known(splitter.texts(head)), width: splitter.count }) > MAX_TITLE_ROWS
-      )
-        break;
-    }
-    // One ragged row must not pass for the top of the table, so no row counts as wider than most are.
+    const rows = firstRows(head, dialectOf(head, delimiter), isWanted);
     const usual = rows.map(({ width }) => width).sort((a, b) => a - b)[rows.length >> 1];
     for (const row of rows) {
-      const width = Math.min(row.width, usual);
+      // Nothing that looks like data may be passed over as a title.
+      const width = row.isData ? usual : Math.min(row.width, usual);
       if ((row.known - best.known || width - best.width) > 0) best = { ...row, width };
+      if (row.isData) break;
     }
   }
-  const backslashed = { ...best.dialect, escape: BACKSLASH };
-  const useBackslash = head.includes('\\"') && brokenRows(head, backslashed) < brokenRows(head, best.dialect);
-  return { dialect: useBackslash ? backslashed : best.dialect, titleLines: best.titleLines };
+  return { dialect: best.dialect, titleLines: best.titleLines };
+}
+
+/** Spark and MySQL write a quote inside quotes with a backslash. */
+function dialectOf(head: Buffer, delimiter: number): Dialect {
+  const plain = { ...RFC_4180, delimiter };
+  const backslashed = { ...plain, escape: BACKSLASH };
+  return head.includes('\\"') && brokenRows(head, backslashed) < brokenRows(head, plain) ? backslashed : plain;
+}
+
+function firstRows(head: Buffer, dialect: Dialect, isWanted: (name: string) => boolean): Candidate[] {
+  const rows: Candidate[] = [];
+  for (const [splitter, titleLines] of rowsOf(head, dialect)) {
+    if (splitter.isBroken || splitter.isEmptyFrom(0)) continue;
+    const known = splitter.texts(head).filter(isWanted).length;
+    const isData = known === 0 && splitter.numbers(head) > 1;
+    if (rows.push({ dialect, titleLines, known, width: splitter.count, isData }) > MAX_TITLE_ROWS) break;
+  }
+  return rows;
 }
 
 function brokenRows(head: Buffer, dialect: Dialect): number {

@@ -1,8 +1,10 @@
 import { Refusal } from '../../rows/refusal.js';
 import type { BatchBuilder } from '../batch-builder.js';
 import { JsonRow } from '../json-row.js';
-import { CLOSE_ARRAY, COMMA, END, JsonScanner, NEWLINE, OPEN_ARRAY, OPEN_OBJECT } from '../json-scanner.js';
+import { JSON_BYTES, JsonScanner } from '../json-scanner.js';
 import type { LineReader } from '../line-reader.js';
+
+const { END, NEWLINE, COMMA, OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT } = JSON_BYTES;
 
 /** Objects that may span lines, in an array or one after another. Past a syntax error nothing is sure, so it ends there. */
 export class JsonDocument implements LineReader {

@@ -37,8 +37,8 @@ export async function openSource(file: InputFile, builder: BatchBuilder, query?:
     return textSource(piecesOf(file, isGzip), new Reader(builder));
   }
 
-  const isKnown = (name: string): boolean => builder.slots.named(name) !== IGNORED;
-  const shape = csvShape(head, (names) => (query ? 0 : names.filter(isKnown).length));
+  const inQuery = new Set(query?.toLowerCase().match(/(?<=")[^"]+(?=")|\p{L}[\p{L}\d_]*/gu));
+  const shape = csvShape(head, (name) => builder.slots.named(name) !== IGNORED || inQuery.has(name.toLowerCase()));
   if (query) return inDuckdb({ kind: 'csv', isGzip, ...shape });
   return textSource(piecesOf(file, isGzip), new CsvReader(builder, shape));
 }
