@@ -13,7 +13,7 @@ import { restOf, start } from '../support/product.js';
 import { type Cluster, eventually, unique } from './support.js';
 
 const LONG = { objects: 600, days: 9, windowDays: 7, kills: 20, atLeast: 5_000_000, timeoutMs: 1_800_000 };
-const SHORT = { objects: 80, days: 2, windowDays: 1, kills: 4, atLeast: 100_000, timeoutMs: 120_000 };
+const SHORT = { objects: 100, days: 2, windowDays: 1, kills: 4, atLeast: 100_000, timeoutMs: 120_000 };
 const { objects, days, windowDays, kills, atLeast, timeoutMs } = process.env.SOAK === 'long' ? LONG : SHORT;
 const seed = Number(process.env.SEED ?? 1);
 
