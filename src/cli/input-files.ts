@@ -27,7 +27,8 @@ export async function openFiles(table: TableSchema, names: string[], flags: File
 export async function* survey(label: string, files: FileSet, bad: BadRows): AsyncGenerator<FileStep> {
   yield* withProgress(label, files.survey());
   if (files.goodRows > 0) return;
-  if (bad.count > 0) throw new Refusal('invalid', 'no row could be read. The causes are above.');
+  if (bad.count > 0)
+    throw new Refusal('invalid', 'no row could be read. The causes are above. Fields with other names need --columns.');
   console.error('The input holds no rows.');
 }
 

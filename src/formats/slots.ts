@@ -75,10 +75,11 @@ export class Slots {
     });
   }
 
-  /** With no header, the slots that were given no position take the free ones in order. */
+  /** With no header, the slots that were given no position take the free ones in order, unless a row can do without them. */
   withoutHeader(): number[] {
     const last = Math.max(-1, ...this.all.map(({ source }) => (typeof source === 'number' ? source : -1)));
     const layout = this.ofHeader(Array(last + 1).fill(''));
+    if (this.needNoHeader) return layout;
     this.all.forEach(({ source, role }, slot) => {
       if (typeof source !== 'string' || role === 'op' || this.isCopy(slot)) return;
       layout[layout.includes(IGNORED) ? layout.indexOf(IGNORED) : layout.length] = slot;

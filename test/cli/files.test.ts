@@ -44,7 +44,9 @@ test('a stray time is a bad row that is shown and saved, and the answer stands',
   const path = save('stray.csv', csv.replace('\n', '\nx,2025-01-01,1,1\n,1690819200,1,1\n'));
   const { stderr, ...outcome } = await top(path, '--bad-rows', saved);
   expect(outcome).toEqual({ status: 3, top: expected });
-  expect(stderr).toMatch(/stray\.csv, line 3, column no: is empty\n.*line 2, column ct: .*--until\nSkipped 2 bad rows/);
+  expect(stderr).toMatch(
+    /stray\.csv, line 3, column no: has no value\n.*line 2, column ct: .*--until\nSkipped 2 bad rows/,
+  );
   expect(readFileSync(saved, 'utf8').trim().split('\n').map(JSON.parse)).toMatchObject([
     { line: 3 },
     { line: 2, text: 'x,2025-01-01,1,1' },
@@ -86,6 +88,7 @@ test('replay fills a server, marks its lists meanwhile, and top asks it the same
     seen += text;
     if (seen.includes('"catchingUp":true')) break;
   }
+  expect(seen).toContain('"catchingUp":true');
 
   const [from, until] = [Date.parse('2023-07-31T17:05:00Z'), Date.parse('2023-08-01T03:00:00Z')];
   const bounded = expectedTop(records, NO, {

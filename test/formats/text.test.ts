@@ -139,6 +139,10 @@ describe('reading options', () => {
     });
   });
 
+  test('an optional column that is given no position reads no field', () => {
+    expect(decode(things, 'csv', 'x,7', { columns: 'id=#2' }).rows).toMatchObject([{ id: 7, name: null }]);
+  });
+
   test('a point on the border of a grid cell falls in the cell that begins there', () => {
     const csv = `no,ct,LAT,lon\na,${ISO},36.85,-76.35\nb,${ISO},"36,8499",-76.3501\nc,${ISO},91,181\nd,${ISO},,0`;
     const { rows, bad } = decode(locations, 'csv', csv, { grid: '0.01' });
