@@ -1,8 +1,8 @@
-/** A client that never retries. After a failure its owner closes it, and starts again from what is durable. */
+/** A client that does not retry. After a failure its owner closes it, and starts again from what is durable. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../rows/refusal.js';
 import type { Address, KafkaConfig } from './config.js';
-import { type Metadata, metadata, type Topic } from './exchanges.js';
+import { type Metadata, metadata, type Topic, UNKNOWN_TOPIC } from './exchanges.js';
 import { errorOfCode, isOutage, type KafkaError, Link } from './kafkajs.js';
 
 /** Times that `offsets` takes besides epoch milliseconds. */
@@ -62,7 +62,13 @@ export class KafkaClient {
         const cause: KafkaError = error.errors?.[0] ?? error;
         if (cause.type !== 'TOPIC_ALREADY_EXISTS') throw cause;
       });
-    return this.whenServed(name);
+    // Brokers hear of a new topic a moment after the controller has made it.
+    return whenReady(async () => {
+      const created = await this.topic(name);
+      if (!created) throw errorOfCode(UNKNOWN_TOPIC);
+      await this.offsets(created, LATEST);
+      return created;
+    });
   }
 
   /** For each partition, the first offset at or after `time`, or -1 if there is none. */
@@ -97,9 +103,10 @@ export class KafkaClient {
     return described.resources[0].configEntries[0].configValue;
   }
 
+  /** A broker that is asked for the first time has to get a block of ids. */
   async newProducerId(): Promise<string> {
-    const { requests } = await this.anyLink();
-    return (await requests.initProducerId({ transactionalId: null, transactionTimeout: 0 })).producerId;
+    const request = { transactionalId: null, transactionTimeout: 0 };
+    return (await whenReady(async () => (await this.anyLink()).requests.initProducerId(request))).producerId;
   }
 
   close(): void {
@@ -129,18 +136,16 @@ export class KafkaClient {
     }
     throw failure;
   }
+}
 
-  /** Brokers hear of a new topic a moment after the controller has made it. */
-  private async whenServed(name: string): Promise<Topic> {
-    for (const deadline = Date.now() + CREATE_TIMEOUT_MS; Date.now() < deadline; await sleep(25)) {
-      try {
-        const topic = await this.topic(name);
-        if (topic && (await this.offsets(topic, LATEST))) return topic;
-      } catch (error) {
-        if (!isOutage(error)) throw error;
-      }
+/** For what a healthy broker refuses only for a moment. */
+async function whenReady<Result>(ask: () => Promise<Result>): Promise<Result> {
+  for (const deadline = Date.now() + CREATE_TIMEOUT_MS; ; await sleep(25)) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (!isOutage(error) || Date.now() > deadline) throw error;
     }
-    throw new Refusal('unavailable', `topic ${name} was created, but no broker serves it`);
   }
 }
 

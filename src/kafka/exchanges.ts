@@ -31,7 +31,7 @@ export interface Fetched {
   bytes: Buffer;
 }
 
-const UNKNOWN_TOPIC = 3;
+export const UNKNOWN_TOPIC = 3;
 const LEADER_NOT_AVAILABLE = 5;
 const READ_COMMITTED = 1;
 const ALL_REPLICAS = -1;

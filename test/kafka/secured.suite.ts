@@ -7,9 +7,7 @@ import { freePort, LocalBroker } from '../broker/local-broker.js';
 import { expectedTop } from '../support/oracle.js';
 import { serve } from '../support/product.js';
 import { Bridged, sightings } from './bridged.js';
-import { Cluster, eventually, hasJava, needs, run, unique } from './support.js';
-
-const ACL = { topic: 2, group: 3, prefixed: 4, literal: 3, allow: 3, read: 3, write: 4, create: 5 };
+import { Cluster, eventually, hasJava, javaTool, needs, run, unique } from './support.js';
 
 export function securedSuite() {
   const cluster = new Cluster();
@@ -104,16 +102,12 @@ export function securedSuite() {
     const app = secured('SASL_SSL', [TRUST, ...sasl('PLAIN', 'cotrail')], { prefix: 'cotrail', topic: 'locations' });
     await expect(app.connect()).rejects.toThrow(/locations .*cotrail\.dead-letters .*cotrail\.top /);
     await cluster.topic(1, {}, 'locations');
-    const grant = (resourceType: number, resourceName: string, resourcePatternType: number, operation: number) => ({
-      ...{ resourceType, resourceName, resourcePatternType, operation },
-      ...{ principal: 'User:cotrail', host: '*', permissionType: ACL.allow },
-    });
-    const acl = [
-      grant(ACL.topic, 'locations', ACL.literal, ACL.read),
-      grant(ACL.group, 'cotrail', ACL.literal, ACL.read),
-      ...[ACL.create, ACL.read, ACL.write].map((operation) => grant(ACL.topic, 'cotrail.', ACL.prefixed, operation)),
+    const grants = [
+      '--operation Read --topic locations --group cotrail',
+      '--operation Create --operation Write --operation Read --topic cotrail. --resource-pattern-type prefixed',
     ];
-    await cluster.admin.createAcls({ acl });
+    const allow = `--bootstrap-server ${cluster.brokers} --add --allow-principal User:cotrail`;
+    await Promise.all(grants.map((grant) => javaTool('kafka-acls.sh', `${allow} ${grant}`.split(' '))));
     await eventually(() => app.connect());
     await app.disconnect();
     await expectWorks(app);
