@@ -2,6 +2,8 @@
  * A subquery in an expression is bound as a *lookup*: a relation with at most one row for each outer row.
  * The expression reads its columns, which are NULL where it has none. Here lookups are joined in.
  */
+
+import { chainedOuterJoin } from './domain.js';
 import { idsOf, isLiteral, literal, operandsOf, readsAny, TRUE } from './expression.js';
 import { and, asTest, conjunctsOf, replacing, substitute } from './logic.js';
 import type { Expression } from './plan.js';
@@ -21,7 +23,7 @@ export function lateralJoin(
   const condition = and([unnested.on, on]);
   return kind === 'inner'
     ? filter(product(outer, unnested.relation), condition)
-    : outerJoin(kind, outer, unnested.relation, condition);
+    : chainedOuterJoin(kind, outer, unnested.relation, condition);
 }
 
 /** Exactly one row for each outer row. */

@@ -19,12 +19,15 @@ export function isUnique(relation: Relation, fixed: Expression[]): boolean {
         relation.values.filter((_, i) => isKnown(relation.columns[i])),
       );
     case 'aggregate': {
-      const fixedKeys = relation.keys.filter((key, i) => isKnown(relation.columns[i]) || readsOnly(key, relation.free));
+      const constant = constantsOf(relation.input, relation.free);
+      const fixedKeys = relation.keys.filter((key, i) => isKnown(relation.columns[i]) || readsOnly(key, constant));
       return fixedKeys.length === relation.keys.length || isUnique(relation.input, fixedKeys);
     }
     case 'top': {
-      const isOneRank = (relation.limit ?? 2) <= 1 || isKnown(relation.columns[relation.columns.length - 1]);
-      return (isOneRank && relation.partition.every(isKnown)) || isUnique(relation.input, fixed);
+      const constant = constantsOf(relation.input, relation.free);
+      const isOneRank = relation.limit === 1 || isKnown(relation.columns[relation.columns.length - 1]);
+      const isOnePartition = relation.partition.every((column) => isKnown(column) || constant.has(column.index));
+      return (isOneRank && isOnePartition) || isUnique(relation.input, fixed);
     }
     case 'anti':
       return isUnique(relation.left, fixed);
@@ -51,6 +54,29 @@ function determinedBy(value: Expression): number[] {
   return widens && value.nullable === value.operands[0].nullable ? determinedBy(value.operands[0]) : [];
 }
 
+/** Adds the columns that the conditions equate with what is known. */
+function learn(conditions: Expression[], known: Set<number>): void {
+  for (const condition of conditions) {
+    const sides = equalSides(
+      condition,
+      (side) => readsOnly(side, known),
+      (side) => !readsOnly(side, known),
+    );
+    for (const id of sides ? determinedBy(sides.second) : []) known.add(id);
+  }
+}
+
+/** The variables that have one value in all rows: the free ones, and those that a filter equates with them. */
+function constantsOf(relation: Relation, free: Relation['free']): Set<number> {
+  if (relation.kind !== 'filter' && relation.kind !== 'project') return new Set(free.keys());
+  const known = constantsOf(relation.input, free);
+  if (relation.kind === 'filter') {
+    learn(conjunctsOf(relation.predicate), known);
+    return known;
+  }
+  return new Set([...free.keys(), ...idsOf(relation.columns.filter((_, i) => readsOnly(relation.values[i], known)))]);
+}
+
 const factorsOf = (relation: Relation): Relation[] =>
   relation.kind === 'product' ? [...factorsOf(relation.left), ...factorsOf(relation.right)] : [relation];
 
@@ -59,14 +85,7 @@ function isUniqueJoin(factors: Relation[], conditions: Expression[], known: Set<
   const triedWith = new Map(factors.map((factor) => [factor, -1]));
   for (let before = -1; known.size > before; ) {
     before = known.size;
-    for (const condition of conditions) {
-      const sides = equalSides(
-        condition,
-        (side) => readsOnly(side, known),
-        () => true,
-      );
-      for (const id of sides ? determinedBy(sides.second) : []) known.add(id);
-    }
+    learn(conditions, known);
     if (known.size > before) continue;
     for (const [factor, tried] of triedWith) {
       const fixed = factor.columns.filter((column) => known.has(column.index));

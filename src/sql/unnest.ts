@@ -4,13 +4,14 @@
  * partition on the way up. An equality with the outer query is a link as it stands. Any other use of an
  * outer column brings in the *domain*: the distinct values of the outer columns that the subquery reads.
  */
+
+import { domainOf } from './domain.js';
 import { idsOf, readsAny, readsOnly, TRUE, type Variable, variableFor } from './expression.js';
 import { and, compare, conjunctsOf, equalSides, replacing, same, substitute } from './logic.js';
 import type { Expression } from './plan.js';
 import {
   aggregate,
   correlation,
-  distinct,
   expressionsOf,
   extend,
   filter,
@@ -135,7 +136,7 @@ class Unnester {
   /** The same rows, linked to the outer query through copies of its columns alone. */
   private withDomain({ relation, links, copies: held }: Unnested): Unnested & { copies: Variable[] } {
     const copies = held ?? this.read.map((column) => variableFor(column));
-    const joined = held ? relation : product(distinct(this.outer, this.read, copies), relation);
+    const joined = held ? relation : product(domainOf(this.outer, this.read, copies), relation);
     const others = and(links.filter((link) => !copies.includes(link.inner)).map(holds));
     return {
       relation: filter(joined, substitute(others, replacing(this.read, copies))),

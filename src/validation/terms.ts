@@ -75,7 +75,8 @@ export function cast(term: Term, to: SqlType): Typed {
   if (to.kind === 'text') return from.kind === 'double' ? { sql: `shown_double(${sql})`, type: to } : convert(term, to);
   const parsedAs = JSON.stringify(to.kind === 'decimal' ? ANY_NUMERAL : to);
   let source = from.kind === 'text' ? `parsed_value(${sql}, '${parsedAs}')` : sql;
-  if (!isExact(to)) return convert({ sql: source, type: from }, to);
+  const isNoChange = from.kind === 'bigint' && to.kind === 'bigint';
+  if (!isExact(to) || isNoChange) return convert({ sql: source, type: from }, to);
   if (from.kind === 'double' && to.kind === 'decimal') source = `(${sql})::VARCHAR`;
   const target = to.kind === 'decimal' ? `DECIMAL(${to.precision}, ${to.scale})` : to.kind;
   return { sql: `TRY_CAST(${source} AS ${target})::${widestType(to)}`, type: to };

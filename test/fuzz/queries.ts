@@ -140,7 +140,7 @@ class QueryWriter {
 
   private from(choices: Choices, shape: Shape, ctes: string[]): { sql: string; values: Value[] } {
     let { sql, values } = this.item(choices.part('source'), shape, ctes);
-    choices.several(0, choices.pick([0, 1, 1, 2]), (each) => {
+    choices.several(0, choices.pick([0, 0, 1, 1, 1, 2, 2, 4]), (each) => {
       // DuckDB cannot correlate through every outer join.
       const kind = each.pick(
         shape.outer.length > 0 ? ['', '', 'LEFT '] : ['', '', '', '', 'LEFT ', 'LEFT ', 'RIGHT ', 'FULL '],
