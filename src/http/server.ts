@@ -5,6 +5,7 @@ import { Refusal } from '../rows/refusal.js';
 import { guard } from './access.js';
 import { Bodies } from './bodies.js';
 import { checkerOf } from './checks.js';
+import { drainerOf } from './drain.js';
 import { traceOf } from './fault.js';
 import { LIMITS } from './limits.js';
 import { Metrics } from './metrics.js';
@@ -70,20 +71,15 @@ export async function startServer({ host, port, tokens, tls, ...shared }: Server
       throw new Refusal('not-found', `there is no ${request.method} at this address. GET /docs lists the routes.`);
     },
   });
+  const drain = drainerOf(app, Boolean(tls));
   await app.listen({ host, port });
 
   return {
     url: `${tls ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${(app.server.address() as AddressInfo).port}`,
     routes,
-    async close() {
-      const closed = app.close();
+    close() {
       for (const release of releases) release();
-      // A connection that is busy now would otherwise be kept alive after its answer.
-      const sweep = setInterval(() => app.server.closeIdleConnections(), 20);
-      const deadline = setTimeout(() => app.server.closeAllConnections(), LIMITS.drainMs);
-      await closed;
-      clearInterval(sweep);
-      clearTimeout(deadline);
+      return drain();
     },
   };
 }

@@ -7,8 +7,8 @@ import { LIMITS } from './limits.js';
 
 const HEARTBEAT_MS = 15_000;
 
+/** The reply is not hijacked, so a later failure still reaches the error handler. */
 function begin(reply: FastifyReply, contentType: string): void {
-  reply.hijack();
   reply.raw.setTimeout(LIMITS.stallMs);
   reply.raw.writeHead(200, { 'content-type': contentType, 'cache-control': 'no-store', 'x-accel-buffering': 'no' });
 }

@@ -1,9 +1,10 @@
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
-import { type Command, Option } from 'commander';
+import { Command, Option } from 'commander';
 import type { Logger } from 'pino';
 import type { Bridge, BridgeOptions } from '../../kafka/api.js';
 import type { Service } from '../../service/api.js';
+import { WrongCall } from '../exit.js';
 import {
   addExamples,
   addKafkaFlags,
@@ -31,9 +32,17 @@ interface ServeFlags
   logLevel: string;
 }
 
+/** Each flag is also an environment variable. An empty one counts as unset, as compose files leave them so. */
+class ServeCommand extends Command {
+  override addOption(option: Option): this {
+    const variable = `COTRAIL_${option.name().replaceAll('-', '_').toUpperCase()}`;
+    return super.addOption(process.env[variable] === '' ? option : option.env(variable));
+  }
+}
+
 export function register(program: Command): void {
-  const command = program
-    .command('serve')
+  const command = new ServeCommand('serve')
+    .copyInheritedSettings(program)
     .description('run the server; it needs no broker')
     .option('--data <dir>', 'the data folder', 'cotrail-data')
     .option('--sql <file>', 'tables and views to add to the built-in ones; may be repeated', repeated)
@@ -62,7 +71,7 @@ export function register(program: Command): void {
     .option('--dead-letter-topic <name>', 'where unreadable messages go (default: PREFIX.dead-letters)')
     .option('--group <name>', 'the consumer group (default: PREFIX)')
     .action(serve);
-  for (const option of command.options) option.env(`COTRAIL_${option.name().replaceAll('-', '_').toUpperCase()}`);
+  program.addCommand(command);
   addExamples(
     command,
     'cotrail serve --data ./cotrail-data',
@@ -71,7 +80,11 @@ export function register(program: Command): void {
   );
 }
 
-async function serve(flags: ServeFlags): Promise<void> {
+async function serve(flags: ServeFlags, command: Command): Promise<void> {
+  const kafkaFlag = command.options.find(
+    (option) => option.helpGroupHeading === 'Kafka:' && command.getOptionValueSource(option.attributeName()) === 'cli',
+  );
+  if (kafkaFlag && !flags.brokers) throw new WrongCall(`${kafkaFlag.long} has no effect without --brokers HOST:PORT.`);
   const { listenOptions, openLog, stopSignal } = await import('../listening.js');
   const stopped = once(stopSignal(), 'abort');
   const listen = await listenOptions(flags);

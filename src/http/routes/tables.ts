@@ -34,6 +34,9 @@ const TABLE = {
 
 export function tableRoutes(context: RouteContext): Route[] {
   const { service, bodies, metrics } = context;
+  const readingFor = (table: TableSchema) => readingOf(table, table.name === LOCATIONS ? context.reading : {});
+  // Faulty reading flags stop the start, rather than every request.
+  new BatchBuilder(tableNamed(service, LOCATIONS), context.reading);
 
   return [
     route({
@@ -102,7 +105,7 @@ export function tableRoutes(context: RouteContext): Route[] {
           );
         };
         const skips = query.onError === 'skip';
-        const reading = query.reading ? {} : readingOf(table, table.name === LOCATIONS ? context.reading : {});
+        const reading = query.reading ? {} : readingFor(table);
         const builder = new BatchBuilder(table, reading, { onBadRow: skips ? reject : undefined });
         try {
           createDecoder(format, builder)(bytes, 0, bytes.length);
@@ -129,7 +132,7 @@ export function tableRoutes(context: RouteContext): Route[] {
       answers: { 200: DONE },
       async handle({ params, body }) {
         const table = tableNamed(service, params.table);
-        const { timeZone } = readingOf(table, table.name === LOCATIONS ? context.reading : {});
+        const { timeZone } = readingFor(table);
         await service.moveClock(table.name, parseTime(body.time, { timeZone }));
         return { ok: true };
       },
