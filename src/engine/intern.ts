@@ -50,7 +50,8 @@ export function internRows(
 export function refuseMisfit(table: TableSchema, { columns, texts }: Batch): void {
   const fits = (column: Float64Array, index: number): boolean => {
     if (table.columns[index].type.kind !== 'text') return true;
-    for (const word of column) {
+    for (let row = 0; row < column.length; row++) {
+      const word = column[row];
       if (word >>> 0 !== word ? word !== NULL && word !== ABSENT : word >= texts.ends.length) return false;
     }
     return true;

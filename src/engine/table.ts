@@ -133,7 +133,7 @@ export class Table implements Part {
         if (!isLive) continue;
         const table = this.map.tableOf(words, at);
         const stored = table.upsert(words, at);
-        if (table.rows.inserted || !isKeyed) this.fill(table, stored, words, at, effects);
+        if (table.inserted || !isKeyed) this.fill(table, stored, words, at, effects);
         else if (compareWords(table.words, stored * width, words, at, width) !== 0)
           this.replace(words, at, op, from, effects);
       } else if (isLive || this.locator) this.replace(words, at, op, from, effects);
@@ -147,7 +147,7 @@ export class Table implements Part {
     const ownSlice = words[at];
     if (this.locator) words[at] = sliceOfKey(this.locator, words, at);
     const table = this.map.partitionOf(words, at)?.table();
-    const stored = table?.rows.find(words, at) ?? -1;
+    const stored = table?.find(words, at) ?? -1;
     words[at] = ownSlice;
 
     if (table && stored >= 0) {
@@ -159,7 +159,7 @@ export class Table implements Part {
       effects.words[removal + width - 1] = -1;
       table.add(effects.words, removal);
       const keys = this.locator?.tableOf(words, at + 1);
-      keys?.remove(keys.rows.find(words, at + 1));
+      keys?.remove(keys.find(words, at + 1));
     } else if (op !== Op.upsert) return;
     if (op === Op.delete || (window && words[at] < from)) return;
     const home = this.map.tableOf(words, at);
@@ -209,6 +209,6 @@ function keysOf({ words, width, count }: Rows, { spec }: StoredMap): Rows {
 /** The slice that holds the key of the row at `words[at]`; NULL, which is no slice, if none does. */
 function sliceOfKey(locator: StoredMap, words: Float64Array, at: number): number {
   const keys = locator.tableOf(words, at + 1);
-  const row = keys.rows.find(words, at + 1);
+  const row = keys.find(words, at + 1);
   return row < 0 ? NULL : keys.words[(row + 1) * keys.width - 1];
 }

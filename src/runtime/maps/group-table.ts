@@ -5,6 +5,7 @@ import { KeyTable } from './key-table.js';
 
 const NEXT = 0;
 const PREVIOUS = 1;
+/** -1 in a row that has been removed. */
 const GROUP = 2;
 const MARK = 3;
 const LINKS = 4;
@@ -12,13 +13,19 @@ const LINKS = 4;
 /**
  * The part of a map that is in memory: whole groups, each a list of rows. A group that is here hides
  * that group on disk, even when it is empty. The caller loads a group before it changes it.
+ *
+ * Where the group is the whole key, one hash table serves both: a row has its group's number, and
+ * keeps its place while the group is empty.
  */
 export class GroupTable {
-  readonly rows: KeyTable;
   readonly groups: KeyTable;
   readonly width: number;
+  /** Whether the last `upsert` added its row. */
+  inserted = false;
   /** The groups that have changed since they were last saved. */
   dirtyGroups: number[] = [];
+  private readonly rows: KeyTable;
+  private readonly isFlat: boolean;
   private links: Int32Array;
   /** For each group, its first row (or -1) and whether it is dirty. */
   private heads: Int32Array;
@@ -30,11 +37,12 @@ export class GroupTable {
     private readonly scalars: Scalars,
     like?: GroupTable | null,
   ) {
-    const [rowCount, groupCount] = [(like?.rows.size ?? 0) + 4, (like?.groups.size ?? 0) + 4];
+    const [rowCount, groupCount] = [like?.rows, like?.groups].map((table) => Math.ceil((table?.size ?? 0) * 1.1) + 4);
     this.width = widthOf(spec);
-    this.rows = new KeyTable(this.width, spec.keyWidth, Math.ceil(rowCount * 1.05));
-    this.groups = new KeyTable(spec.groupWidth, spec.groupWidth, Math.ceil(groupCount * 1.05));
-    this.links = new Int32Array(Math.ceil(rowCount * 1.05) * LINKS);
+    this.isFlat = spec.groupWidth === spec.keyWidth;
+    this.rows = new KeyTable(this.width, spec.keyWidth, rowCount);
+    this.groups = this.isFlat ? this.rows : new KeyTable(spec.groupWidth, spec.groupWidth, groupCount);
+    this.links = new Int32Array(rowCount * LINKS);
     this.heads = new Int32Array(groupCount * 2);
     this.valuesFrom = spec.columns.length;
     this.valuesUntil = spec.columns.length + spec.values.length;
@@ -45,7 +53,14 @@ export class GroupTable {
   }
 
   get memoryBytes(): number {
-    return 2048 + this.rows.memoryBytes + this.groups.memoryBytes + this.rows.size * LINKS * 4 + this.groups.size * 16;
+    const { rows, groups } = this;
+    return 2048 + rows.memoryBytes + (this.isFlat ? 0 : groups.memoryBytes) + rows.size * LINKS * 4 + groups.size * 16;
+  }
+
+  /** The row with the key at `source[at]`, or -1. */
+  find(source: Float64Array, at: number): number {
+    const row = this.rows.find(source, at);
+    return this.isFlat && row >= 0 ? this.heads[row * 2] : row;
   }
 
   first(group: number): number {
@@ -60,6 +75,36 @@ export class GroupTable {
     const filled: number[] = [];
     for (let group = 0; group < this.groups.size; group++) if (this.first(group) >= 0) filled.push(group);
     return filled;
+  }
+
+  /** The rows of `groups`, group after group, and the index at which each group's end. */
+  rowsOf(groups: ArrayLike<number>): { rows: Int32Array; ends: Int32Array } {
+    const { links } = this;
+    const ends = new Int32Array(groups.length);
+    if (this.isFlat || groups.length * 4 < this.groups.size) {
+      const rows: number[] = [];
+      for (let index = 0; index < groups.length; index++) {
+        for (let row = this.first(groups[index]); row >= 0; row = this.isFlat ? -1 : this.next(row)) rows.push(row);
+        ends[index] = rows.length;
+      }
+      return { rows: new Int32Array(rows), ends };
+    }
+    // For most of a table, a counting sort reads memory in order, where the lists would jump about in it.
+    const end = this.rows.size * LINKS;
+    const sizes = new Int32Array(this.groups.size);
+    for (let at = GROUP; at < end; at += LINKS) if (links[at] >= 0) sizes[links[at]]++;
+    const cursors = new Int32Array(this.groups.size).fill(-1);
+    let total = 0;
+    for (let index = 0; index < groups.length; index++) {
+      cursors[groups[index]] = total;
+      total += sizes[groups[index]];
+      ends[index] = total;
+    }
+    const rows = new Int32Array(total);
+    for (let row = 0, at = GROUP; at < end; row++, at += LINKS) {
+      if (links[at] >= 0 && cursors[links[at]] >= 0) rows[cursors[links[at]]++] = row;
+    }
+    return { rows, ends };
   }
 
   /** A number that the owning operator may keep with a row. It is never saved, and is 0 in a new or removed row. */
@@ -84,35 +129,37 @@ export class GroupTable {
 
   /** Puts back a saved row. */
   restore(group: number, source: Float64Array, at: number): void {
-    const row = this.rows.upsert(source, at);
+    const row = this.isFlat ? group : this.rows.upsert(source, at);
     copyWords(source, at, this.rows.words, row * this.width, this.width);
     this.link(row, group);
   }
 
   /** Finds the row or adds it with zero values, and notes that it will change. */
   upsert(source: Float64Array, at: number): number {
+    if (this.isFlat) {
+      const group = this.openGroup(source, at);
+      this.inserted = this.heads[group * 2] < 0;
+      if (this.inserted) this.link(group, group);
+      this.touchGroup(group);
+      return group;
+    }
     const row = this.rows.upsert(source, at);
-    if (this.rows.inserted) this.link(row, this.openGroup(source, at));
+    this.inserted = this.rows.inserted;
+    if (this.inserted) this.link(row, this.openGroup(source, at));
     this.touch(row);
     return row;
   }
 
   touch(row: number): void {
-    const group = this.links[row * LINKS + GROUP];
-    if (this.heads[group * 2 + 1] === 1) return;
-    this.heads[group * 2 + 1] = 1;
-    this.dirtyGroups.push(group);
+    this.touchGroup(this.links[row * LINKS + GROUP]);
   }
 
   /** Adds the values at `source[from]` to a row's, and says whether any is left. */
   addValues(row: number, source: Float64Array, from: number): boolean {
     const { words } = this.rows;
+    const end = row * this.width + this.valuesUntil;
     let isLeft = false;
-    for (
-      let to = row * this.width + this.valuesFrom, end = row * this.width + this.valuesUntil;
-      to < end;
-      to++, from++
-    ) {
+    for (let to = row * this.width + this.valuesFrom; to < end; to++, from++) {
       const sum = words[to] + source[from];
       words[to] = Math.abs(sum) <= Number.MAX_SAFE_INTEGER ? sum : this.scalars.add(words[to], source[from]);
       if (words[to] !== 0) isLeft = true;
@@ -130,14 +177,16 @@ export class GroupTable {
 
   remove(row: number): void {
     this.touch(row);
-    const { links } = this;
+    const { links, width } = this;
     const next = links[row * LINKS + NEXT];
     const previous = links[row * LINKS + PREVIOUS];
     if (previous >= 0) links[previous * LINKS + NEXT] = next;
     else this.heads[links[row * LINKS + GROUP] * 2] = next;
     if (next >= 0) links[next * LINKS + PREVIOUS] = previous;
+    links[row * LINKS + GROUP] = -1;
     links[row * LINKS + MARK] = 0;
-    this.rows.remove(row);
+    if (!this.isFlat) this.rows.remove(row);
+    else for (let at = row * width + this.rows.keyWidth; at < (row + 1) * width; at++) this.rows.words[at] = 0;
   }
 
   /** Call once the dirty groups are in a run. The empty ones have nothing left to hide. */
@@ -147,6 +196,12 @@ export class GroupTable {
       if (this.first(group) < 0) this.groups.remove(group);
     }
     this.dirtyGroups = [];
+  }
+
+  private touchGroup(group: number): void {
+    if (this.heads[group * 2 + 1] === 1) return;
+    this.heads[group * 2 + 1] = 1;
+    this.dirtyGroups.push(group);
   }
 
   private link(row: number, group: number): void {

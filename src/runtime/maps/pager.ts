@@ -38,6 +38,7 @@ export class Pager {
   /** Runs that no map needs now. The last checkpoint or an open snapshot still may. */
   garbage: number[] = [];
   readonly residents = new Set<Resident>();
+  private readonly retired: Resident[] = [];
   private readonly wanted = new Map<Run, Set<number>>();
   private readonly unwritten: (StoreWrite & { kind: 'put' })[] = [];
 
@@ -50,6 +51,11 @@ export class Pager {
     let bytes = 0;
     for (const resident of this.residents) bytes += resident.tableBytes + blockBytesOf(resident);
     return bytes;
+  }
+
+  /** Has the next `trim` evict a table, whatever the budget. */
+  retire(resident: Resident): void {
+    this.retired.push(resident);
   }
 
   /** Asks for a block to be loaded by the next `fetch`. */
@@ -110,6 +116,7 @@ export class Pager {
   /** Evicts, oldest first, until the budget holds. Call it only between passes, since operators hold row numbers. */
   async trim(otherBytes: number): Promise<void> {
     this.clock++;
+    for (const resident of this.retired.splice(0)) if (this.residents.has(resident)) await resident.evictTable();
     const budget = Math.max(this.memoryBytes * CACHE_SHARE - otherBytes, this.memoryBytes * CACHE_SHARE * BLOCK_SHARE);
     if (this.cachedBytes <= budget) return;
     const residents = [...this.residents].sort((a, b) => a.lastUsed - b.lastUsed);

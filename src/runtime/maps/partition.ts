@@ -10,6 +10,7 @@ import { GroupTable } from './group-table.js';
 import { EVERYTHING, mergeRuns } from './merge.js';
 import type { Pager, Resident } from './pager.js';
 import { Run } from './run.js';
+import { sortByKey } from './sort.js';
 
 /** In place of a group or a row: there is none. */
 export const NONE = -1;
@@ -127,13 +128,15 @@ export class Partition implements Resident {
   }
 
   private pack(table: GroupTable, groups: number[]): Run {
-    const { words: keys, width: keyWidth } = table.groups;
+    const { words: keys, width: stride } = table.groups;
+    const { words, width } = table;
+    const sorted = sortByKey(groups, keys, stride, this.shape.groupWidth);
+    const { rows, ends } = table.rowsOf(sorted);
     const run = new Run(this.shape);
     const block = new Groups(this.shape);
-    for (const group of groups.toSorted((a, b) => compareWords(keys, a * keyWidth, keys, b * keyWidth, keyWidth))) {
-      for (let row = table.first(group); row >= 0; row = table.next(row))
-        block.rows.copy(table.words, row * table.width);
-      block.endGroup(keys, group * keyWidth);
+    for (let index = 0, next = 0; index < sorted.length; index++) {
+      for (const end = ends[index]; next < end; next++) block.rows.copy(words, rows[next] * width);
+      block.endGroup(keys, sorted[index] * stride);
       if (!block.isFull) continue;
       run.append(block);
       block.clear();

@@ -10,6 +10,9 @@ import type { Run } from './run.js';
 /** For each partition, its slice and then the numbers of its runs. */
 export type SavedMap = number[][];
 
+/** How many slices of a feed stay unpacked. Most late rows fall within them. */
+const WHOLE_SLICES = 24;
+
 /** A map of the trigger program. Rows and keys are given as words and the offset at which they start. */
 export class StoredMap {
   /** By slice; an unsliced map has one, at 0. */
@@ -43,6 +46,7 @@ export class StoredMap {
     const slice = this.recentSlice;
     // The next slice is likely to be as large as the last, and starting at that size saves rehashing.
     const like = slice > this.newestSlice ? this.partitions.get(this.newestSlice)?.loaded : null;
+    if (like) this.retireOldest();
     return this.create(slice).table(like);
   }
 
@@ -99,6 +103,8 @@ export class StoredMap {
   async save(merges: 'all' | 'similar'): Promise<SavedMap> {
     const saved: SavedMap = [];
     for (const [slice, partition] of this.partitions) {
+      const isIdle = this.isSliced && !partition.loaded?.dirtyGroups.length;
+      if (isIdle) await partition.evictTable();
       await partition.save(merges);
       if (partition.runs.length === 0) this.drop(slice);
       else saved.push([slice, ...partition.runs.map(({ id }) => id)]);
@@ -114,6 +120,12 @@ export class StoredMap {
         partition.runs = await this.pager.openRuns(ids.map((id) => ({ id, shape: partition.shape })));
       }),
     );
+  }
+
+  /** Packing a slice while it is still near the processor is cheaper, and it spreads a checkpoint's work. */
+  private retireOldest(): void {
+    const whole = [...this.partitions].filter(([, { isComplete, loaded }]) => isComplete && loaded);
+    if (whole.length >= WHOLE_SLICES) this.pager.retire(whole.reduce((a, b) => (a[0] < b[0] ? a : b))[1]);
   }
 
   private create(slice: number): Partition {

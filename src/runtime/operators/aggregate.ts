@@ -88,7 +88,7 @@ export class Aggregate extends StoredOperator {
         table.setMark(row, TOUCHED);
         tables.push(table);
         touched.push(row);
-        if (table.rows.inserted) for (const { offset } of this.extremes) table.words[own + offset] = NULL;
+        if (table.inserted) for (const { offset } of this.extremes) table.words[own + offset] = NULL;
         else if (emits) this.present(table.words, own, -1, this.output);
       }
       table.addValues(row, words, at + weightAt);

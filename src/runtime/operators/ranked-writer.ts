@@ -28,7 +28,7 @@ export class RankedWriter {
     const { row } = this;
     row[this.restAt - 1] = ++this.rank;
     const table = this.map.tableOf(row, 0);
-    const old = table.rows.find(row, 0);
+    const old = table.find(row, 0);
     if (old >= 0) {
       if (compareWords(table.words, old * table.width, row, 0, row.length) === 0) return;
       this.retract(table, old);
@@ -46,7 +46,7 @@ export class RankedWriter {
     const hasRankInKey = this.map.spec.keyWidth === this.restAt;
     while (hasRankInKey || this.rank === 0) {
       row[this.restAt - 1] = ++this.rank;
-      const old = table.rows.find(row, 0);
+      const old = table.find(row, 0);
       if (old < 0) return;
       this.retract(table, old);
       table.remove(old);

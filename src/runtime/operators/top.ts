@@ -79,7 +79,7 @@ export class Top extends StoredOperator {
       if (this.compare(words, at, words, best) < 0) best = at;
     }
     const table = this.map.tableOf(words, best);
-    const shown = table.rows.find(words, best);
+    const shown = table.find(words, best);
     if (shown < 0 || this.compare(words, best, table.words, shown * table.width + 1) < 0) {
       this.writer.begin(words, best);
       this.put(words, best);
