@@ -6,6 +6,7 @@ import { NoteRing } from './note-ring.js';
 
 /** For queries, and as much again for the rest: about 50,000 entries each. */
 const MAX_BYTES = 8 * 2 ** 20;
+const PREFIX = 'audit/';
 const OBJECTS_AN_ENTRY = 100;
 
 const numberOf = (key: string): number => Number(key.slice(key.lastIndexOf('/') + 1));
@@ -20,8 +21,8 @@ export class Audit {
     private readonly erasures: Erasures,
     private readonly now: () => number,
   ) {
-    this.queries = new NoteRing(engine.notes, 'audit/query/', MAX_BYTES);
-    this.changes = new NoteRing(engine.notes, 'audit/change/', MAX_BYTES);
+    this.queries = new NoteRing(engine.notes, `${PREFIX}query/`, MAX_BYTES);
+    this.changes = new NoteRing(engine.notes, `${PREFIX}change/`, MAX_BYTES);
     for (const [key] of this.naming([''])) this.lastNumber = Math.max(this.lastNumber, numberOf(key));
   }
 
@@ -62,9 +63,8 @@ export class Audit {
 
   /** The stored notes whose JSON includes one of these pieces. */
   private naming(pieces: string[]): [string, string][] {
-    return [...this.queries.keys(), ...this.changes.keys()].flatMap((key): [string, string][] => {
-      const value = this.engine.notes.get(key);
-      return value !== undefined && pieces.some((piece) => value.includes(piece)) ? [[key, value]] : [];
-    });
+    return [...this.engine.notes].filter(
+      ([key, value]) => key.startsWith(PREFIX) && pieces.some((piece) => value.includes(piece)),
+    );
   }
 }

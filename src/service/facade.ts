@@ -25,6 +25,7 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
   const lists = new TopLists();
   const topListeners = new Set<(watched: string[]) => void>();
   const catalogListeners = new Set<() => void>();
+  const queued = new Set<Promise<unknown>>();
   let catalog: Catalog = { tables: [], views: [] };
   let death: Refusal | undefined;
   let queuedBytes = 0;
@@ -50,7 +51,10 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
       throw new Refusal('overloaded', 'too many writes are waiting for the engine. Try again shortly.');
     }
     queuedBytes += bytes + BYTES_A_WRITE;
-    return write().finally(() => {
+    const written = write();
+    queued.add(written);
+    return written.finally(() => {
+      queued.delete(written);
       queuedBytes -= bytes + BYTES_A_WRITE;
     });
   }
@@ -140,7 +144,7 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
       yield* itemsFrom(await call('backup', []), (bytes) => bytes);
     },
     status: () => call('status', []),
-    close: () => (closed ??= close()),
+    close: () => (closed ??= Promise.allSettled(queued).then(close)),
   };
 
   function onEvent(event: CoreEvent): void {

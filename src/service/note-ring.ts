@@ -18,10 +18,6 @@ export class NoteRing {
     for (const [key, value] of own.sort(([, a], [, b]) => (a < b ? -1 : Number(a > b)))) this.count(key, value);
   }
 
-  keys(): Iterable<string> {
-    return this.sizes.keys();
-  }
-
   /** The changes that put a note in, and make room for it. */
   put(key: string, value: string): Change[] {
     this.count(key, value);

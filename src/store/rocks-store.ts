@@ -83,10 +83,7 @@ export class RocksStore implements Store {
     yield* this.families[space].iterator({ gte: from, lt: until });
   }
 
-  /**
-   * Compacts the whole space once, whatever the ranges. That rewrites only the files that newer writes overlap,
-   * whereas one compaction for each range would rewrite a file once for every range in it.
-   */
+  /** The compaction rewrites only the files that newer writes and deletes overlap. */
   purge(space: Space): Promise<void> {
     const purged = Promise.all([this.writes, this.purges]).then(async () => {
       await this.flush();

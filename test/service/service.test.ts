@@ -198,6 +198,14 @@ test('watches are limited, by every way in', async () => {
   expect((await service.watch('last', { label: 'still changeable' })).created).toBe(false);
 });
 
+test('closing lets the writes that were called end first, audit entries and all', async () => {
+  const store = new MemoryStore();
+  const service = await serviceOn(store);
+  await Promise.all([service.send('watches', [{ no: 'a' }], { caller }), service.close()]);
+  await expect(service.watch('b')).rejects.toMatchObject({ kind: 'unavailable' });
+  expect(await (await serviceOn(store.crash())).auditTrail()).toMatchObject([{ action: 'watch', objects: ['a'] }]);
+});
+
 test('a full queue refuses a write and leaves its rows alone', async () => {
   const service = await serviceOn();
   const roomy = () => {

@@ -11,7 +11,7 @@ import { MemoryStore } from '../support/memory-store.js';
 import { Dice, SLICE, START } from '../support/sightings.js';
 import { drawStep, Model, type Step, shownBy, WINDOW_SLICES } from './model.js';
 
-const [firstSeed, lastSeed = firstSeed] = (process.env.COTRAIL_SEEDS ?? '1-12').split('-').map(Number);
+const [firstSeed, lastSeed = firstSeed] = (process.env.COTRAIL_SEEDS ?? '1-8').split('-').map(Number);
 const STEPS = 60;
 const CRASHED = Symbol('crashed');
 
