@@ -5,7 +5,7 @@ import { type Arithmetic, arithmetic, expectNumber, expectTime, shift, signed } 
 import { bindSubquery } from './bind-subquery.js';
 import { bindConstant, cast, expectType, meet, type Operand, typed, unified } from './casts.js';
 import { compareRows, sameRows } from './comparisons.js';
-import { BOOLEAN, literal, strictCall, TEXT, TRUE } from './expression.js';
+import { BOOLEAN, extentOf, literal, strictCall, TEXT, TRUE } from './expression.js';
 import { bindFunction, intervalOf } from './functions.js';
 import { and, choose, coalesce, compare, isNull, not, or, same } from './logic.js';
 import type { Expression } from './plan.js';
@@ -17,8 +17,17 @@ import { bindType, decimal, isDecimalName } from './types.js';
 export const isAggregate = (syntax: FuncCall): boolean =>
   !syntax.over && /^(count|sum|avg|min|max)$/.test(builtinName(syntax.funcname));
 
-export const bindOperand = (scope: Scope, node: Node): Operand =>
-  at(node, () => scope.groups?.key(node) ?? bindNode(scope, node));
+/** A size that few expressions reach, unless it is by repeating their own parts. */
+const LARGE_EXPRESSION = 2000;
+
+export function bindOperand(scope: Scope, node: Node): Operand {
+  return at(node, () => {
+    const operand = scope.groups?.key(node) ?? bindNode(scope, node);
+    const size = operand.kind === 'call' ? extentOf(operand).size : 0;
+    if (size > LARGE_EXPRESSION) scope.environment.spend(size);
+    return operand;
+  });
+}
 
 export const bindValue = (scope: Scope, node: Node): Expression => typed(bindOperand(scope, node));
 

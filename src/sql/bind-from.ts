@@ -91,7 +91,8 @@ const boundViews = new WeakMap<ViewSchema, Relation>();
 
 /** A view is bound again from its SQL, since its plan no longer shows its outer joins, and so its keys. */
 function relationOf(environment: Environment, view: ViewSchema): Relation {
-  const fresh = { ...environment, ctes: new Map(), dependsOn: new Set<string>(), outer: null };
+  // What a request may spend must not depend on what happens to be remembered.
+  const fresh = { ...environment, spend: (): void => {}, ctes: new Map(), dependsOn: new Set<string>(), outer: null };
   const relation = boundViews.get(view) ?? environment.bindQuery(parseQuery(view.query), fresh);
   boundViews.set(view, relation);
   return relation;

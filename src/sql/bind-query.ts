@@ -13,7 +13,8 @@ import { distinct, project, type Relation, UNIT, union } from './relation.js';
 import type { Environment } from './scope.js';
 import { allowOnly, bodyOf, itemsOf, namesOf } from './syntax.js';
 
-export const environmentOf = (catalog: Catalog): Environment => ({
+export const environmentOf = (catalog: Catalog, spend: Environment['spend']): Environment => ({
+  spend,
   catalog,
   dependsOn: new Set(),
   ctes: new Map(),

@@ -2,13 +2,14 @@
 import type { CreateTableAsStmt, DropStmt, IntoClause, Node, RangeVar, ViewStmt } from 'libpg-query';
 import { quoted } from '../rows/quoted.js';
 import { renamed } from './bind-from.js';
-import { bindQuery, environmentOf } from './bind-query.js';
+import { bindQuery } from './bind-query.js';
 import { bindTable } from './bind-table.js';
 import { MAX_RELATIONS } from './limits.js';
 import { lower } from './lower.js';
 import { bindOptions, textsOf } from './options.js';
 import type { Catalog, ViewSchema } from './plan.js';
 import { refuse, refuseAt, unsupported } from './refuse.js';
+import type { Environment } from './scope.js';
 import {
   allowOnly,
   bodyOf,
@@ -20,12 +21,12 @@ import {
   unsupportedNode,
 } from './syntax.js';
 
-/** `spend` is told the size of each new plan. */
-export function define(catalog: Catalog, { node, text }: Statement, spend: (size: number) => void): Catalog {
+export function define(environment: Environment, { node, text }: Statement): Catalog {
+  const { catalog } = environment;
   if ('DropStmt' in node) return drop(catalog, node.DropStmt);
   if ('CreateStmt' in node) {
     if (!isNew(catalog, node.CreateStmt.relation, node.CreateStmt.if_not_exists)) return catalog;
-    return { ...catalog, tables: [...catalog.tables, bindTable(environmentOf(catalog), node.CreateStmt, text)] };
+    return { ...catalog, tables: [...catalog.tables, bindTable(environment, node.CreateStmt, text)] };
   }
   if ('SelectStmt' in node) refuse('a query is not run by itself: create a materialized view of it, and read that');
   const view =
@@ -35,7 +36,7 @@ export function define(catalog: Catalog, { node, text }: Statement, spend: (size
         ? materializedView(node.CreateTableAsStmt)
         : unsupportedNode(node);
   if (!isNew(catalog, view.rel, view.ifNotExists)) return catalog;
-  return { ...catalog, views: [...catalog.views, bindView(catalog, view, text, spend)] };
+  return { ...catalog, views: [...catalog.views, bindView(environment, view, text)] };
 }
 
 function isNew(catalog: Catalog, syntax: RangeVar | undefined, mayExist = false): boolean {
@@ -71,16 +72,15 @@ function materializedView(syntax: CreateTableAsStmt): ViewSyntax {
   return { ...syntax.into, query: syntax.query, materialized: true, ifNotExists: syntax.if_not_exists };
 }
 
-function bindView(catalog: Catalog, syntax: ViewSyntax, definition: string, spend: (size: number) => void): ViewSchema {
+function bindView(environment: Environment, syntax: ViewSyntax, definition: string): ViewSchema {
   const known = syntax.materialized ? ['topic'] : [];
   const options = textsOf(bindOptions(syntax.options, known), known);
-  const environment = environmentOf(catalog);
   const relation = renamed(bindQuery(bodyOf('SelectStmt', syntax.query), environment), namesOf(syntax.colNames));
   const names = relation.columns.map((column) => column.name);
   if (names.length === 0) refuse('a view needs at least one column');
   const repeated = names.find((name, position) => names.indexOf(name) < position);
   if (repeated) refuseAt(syntax.query, `the view has two columns named ${quoted(repeated)}: give one an alias`);
-  spend(relation.size);
+  environment.spend(relation.size);
   return {
     name: relationName(syntax.rel),
     definition,

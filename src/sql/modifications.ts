@@ -5,25 +5,26 @@ import type { TableColumn, TableSchema } from '../rows/types.js';
 import { bucket } from './arithmetic.js';
 import { bindCondition, bindOperand } from './bind-expression.js';
 import { bindName } from './bind-from.js';
-import { environmentOf } from './bind-query.js';
 import { assign, literalOf } from './casts.js';
 import { isLiteral, TIMESTAMP } from './expression.js';
 import { asTest, replacing, substitute } from './logic.js';
 import { byPosition } from './lower.js';
-import type { Catalog, Expression, Modification } from './plan.js';
+import type { Expression, Modification } from './plan.js';
 import { at, refuseAt, unsupported } from './refuse.js';
-import type { Scope } from './scope.js';
+import type { Environment, Scope } from './scope.js';
 import { allowOnly, bodyOf, itemsOf, relationName } from './syntax.js';
 
 export const isModification = (node: Node): boolean =>
   'InsertStmt' in node || 'UpdateStmt' in node || 'DeleteStmt' in node;
 
-export function bindModification(catalog: Catalog, node: Node, spend: (size: number) => void): Modification {
-  if ('InsertStmt' in node) return bindInsert(catalog, node.InsertStmt, spend);
-  return 'UpdateStmt' in node ? bindUpdate(catalog, node.UpdateStmt) : bindDelete(catalog, bodyOf('DeleteStmt', node));
+export function bindModification(environment: Environment, node: Node): Modification {
+  if ('InsertStmt' in node) return bindInsert(environment, node.InsertStmt);
+  return 'UpdateStmt' in node
+    ? bindUpdate(environment, node.UpdateStmt)
+    : bindDelete(environment, bodyOf('DeleteStmt', node));
 }
 
-function tableOf(catalog: Catalog, syntax: RangeVar | undefined): TableSchema {
+function tableOf({ catalog }: Environment, syntax: RangeVar | undefined): TableSchema {
   const name = relationName(syntax);
   if (catalog.views.some((view) => view.name === name))
     refuseAt(syntax, `${quoted(name)} is a view: change its tables instead`);
@@ -50,23 +51,23 @@ const defaultOf = (column: TableColumn): Expression => literalOf(column.type, co
 const bindCell = (scope: Scope, node: Node, column: TableColumn): Expression =>
   'SetToDefault' in node ? defaultOf(column) : at(node, () => assign(bindOperand(scope, node), column));
 
-function bindInsert(catalog: Catalog, syntax: InsertStmt, spend: (size: number) => void): Modification {
+function bindInsert(environment: Environment, syntax: InsertStmt): Modification {
   allowOnly(syntax, 'relation', 'cols', 'selectStmt', 'override');
   if (syntax.override !== 'OVERRIDING_NOT_SET') unsupported('OVERRIDING');
-  const table = tableOf(catalog, syntax.relation);
+  const table = tableOf(environment, syntax.relation);
   const defaults = table.columns.map(defaultOf);
   if (!syntax.selectStmt) return { kind: 'insert', table: table.name, rows: [defaults] };
   const source = bodyOf('SelectStmt', syntax.selectStmt);
   const lists = source.valuesLists ?? refuseAt(source, 'INSERT takes VALUES, not a query');
   allowOnly(source, 'valuesLists', 'op', 'limitOption');
-  spend(lists.length * defaults.length);
+  environment.spend(lists.length * defaults.length);
   const positions = syntax.cols
     ? positionsOf(
         table,
         syntax.cols.map((node) => bodyOf('ResTarget', node)),
       )
     : [...table.columns.keys()].slice(0, itemsOf(lists[0]).length);
-  const scope = { environment: environmentOf(catalog), clause: 'VALUES', fields: [] };
+  const scope = { environment, clause: 'VALUES', fields: [] };
   const rows = lists.map((list) => {
     const cells = itemsOf(list);
     if (cells.length !== positions.length)
@@ -80,12 +81,11 @@ function bindInsert(catalog: Catalog, syntax: InsertStmt, spend: (size: number) 
 
 /** The table that is changed, and the way to make an expression read its declared columns by position. */
 function bindTarget(
-  catalog: Catalog,
+  environment: Environment,
   syntax: UpdateStmt | DeleteStmt,
   clause: string,
 ): { table: TableSchema; scope: Scope; where: Expression | null; finish: (value: Expression) => Expression } {
-  const table = tableOf(catalog, syntax.relation);
-  const environment = environmentOf(catalog);
+  const table = tableOf(environment, syntax.relation);
   const { relation, fields } = bindName(environment, syntax.relation ?? {});
   const { columns } = relation;
   const { window } = table;
@@ -99,9 +99,9 @@ function bindTarget(
   return { table, scope, where: isLiteral(condition, true) ? null : finish(condition), finish };
 }
 
-function bindUpdate(catalog: Catalog, syntax: UpdateStmt): Modification {
+function bindUpdate(environment: Environment, syntax: UpdateStmt): Modification {
   allowOnly(syntax, 'relation', 'targetList', 'whereClause');
-  const { table, scope, where, finish } = bindTarget(catalog, syntax, 'UPDATE');
+  const { table, scope, where, finish } = bindTarget(environment, syntax, 'UPDATE');
   const targets = (syntax.targetList ?? []).map((node) => bodyOf('ResTarget', node));
   const set = positionsOf(table, targets).map((column, i) => ({
     column,
@@ -120,8 +120,8 @@ function sourceOf(node: Node): Node {
     : refuseAt(source, `${ncolumns} columns need a row of ${ncolumns} values`);
 }
 
-function bindDelete(catalog: Catalog, syntax: DeleteStmt): Modification {
+function bindDelete(environment: Environment, syntax: DeleteStmt): Modification {
   allowOnly(syntax, 'relation', 'whereClause');
-  const { table, where } = bindTarget(catalog, syntax, 'DELETE');
+  const { table, where } = bindTarget(environment, syntax, 'DELETE');
   return { kind: 'delete', table: table.name, where };
 }

@@ -1,5 +1,6 @@
 /** The way in: SQL text to a new catalog, or to changes of rows. */
 import { Refusal } from '../rows/refusal.js';
+import { environmentOf } from './bind-query.js';
 import { define } from './definitions.js';
 import { MAX_REQUEST_PLAN_SIZE } from './limits.js';
 import { bindModification, isModification } from './modifications.js';
@@ -29,8 +30,8 @@ export async function bindRequest(catalog: Catalog, sql: string): Promise<BoundR
       checkNesting(statement.node);
       if (isModification(statement.node) !== changesRows)
         refuse('a request is either all CREATE and DROP, or all INSERT, UPDATE and DELETE');
-      if (changesRows) modifications.push(bindModification(catalog, statement.node, spend));
-      else defined = define(defined, statement, spend);
+      if (changesRows) modifications.push(bindModification(environmentOf(catalog, spend), statement.node));
+      else defined = define(environmentOf(defined, spend), statement);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       throw placed(

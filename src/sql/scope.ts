@@ -21,6 +21,8 @@ export interface Field {
 /** What a query may name besides its own FROM. */
 export interface Environment {
   catalog: Catalog;
+  /** Counts parts against the request's limit, which bounds the time that binding takes. */
+  spend: (size: number) => void;
   /** Collects the tables and views that are named. */
   dependsOn: Set<string>;
   ctes: ReadonlyMap<string, Relation>;

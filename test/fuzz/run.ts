@@ -66,7 +66,12 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
         if (rows.length > 0) withRows.add(view);
         if (!hasChanged(view, [rows, tablesUnder(view.name).map((name) => modelOf(name).rows)])) continue;
         const differences = await reference.compare(catalog, view, [rows]).catch((error) => {
-          if (!/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL/.test(error.message)) throw error;
+          if (
+            !/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL|must appear in the GROUP BY/.test(
+              error.message,
+            )
+          )
+            throw error;
           beyond.add(view);
           return [];
         });

@@ -114,6 +114,13 @@ test.each([
   ['brackets', (n) => `SELECT ${'('.repeat(n)}1${')'.repeat(n)}`, 1000, 400_000, /memory exhausted/],
   ['a CUBE', (n) => `SELECT count(*) FROM t GROUP BY CUBE (${list(n, (i) => `a + ${i}`)})`, 8, 60, /grouping sets/],
   ['a list', (n) => `SELECT a FROM t WHERE a IN (${list(n, String)})`, 3000, 40_000, /parts/],
+  [
+    'many large expressions',
+    (n) => `SELECT a FROM t WHERE ${list(n, (i) => `${'nullif('.repeat(12)}n${', 1)'.repeat(12)} = ${i}`, ' OR ')}`,
+    2,
+    5000,
+    /parts/,
+  ],
   ['CTEs that double', doubling, 10, 80, /parts/],
   ['expressions that double', (n) => `SELECT ${'nullif('.repeat(n)}n${', 1)'.repeat(n)} FROM t`, 10, 90, /parts/],
   [
