@@ -64,7 +64,7 @@ export class DemoCity {
 
   /** Tries the objects that report most, and keeps watching those with the closest companion. */
   async addWatches(): Promise<string[]> {
-    const busiest = [...this.reports.keys()].sort((a, b) => this.reports[b] - this.reports[a]).slice(0, WATCHES * 5);
+    const busiest = [...this.reports.keys()].sort((a, b) => this.reports[b] - this.reports[a]).slice(0, WATCHES * 2);
     const tried = await Promise.all(
       busiest.map(async (object) => {
         const label = `${Math.round(this.reports[object] / 7).toLocaleString('en')} records a day`;

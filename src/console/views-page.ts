@@ -1,7 +1,6 @@
 /** Write a view, and see its rows and its trigger program. */
 import { get, Problem, path, pause, request } from './api.js';
 import { attempt, button, byId, html, KeyedList, onSubmit } from './dom.js';
-import { plural } from './format.js';
 
 interface View {
   name: string;
@@ -18,6 +17,8 @@ const editor = byId<HTMLTextAreaElement>('sql');
 const outcome = byId('sql-outcome');
 let views: View[] = [];
 let chosen: View | undefined;
+/** Such as `records.desc`. A view's rows have no order of their own. */
+let order: string | undefined;
 let shown = new AbortController();
 
 const list = new KeyedList<View>(
@@ -52,31 +53,41 @@ async function choose(name: string | undefined): Promise<void> {
   byId('view-name').textContent = view.name;
   byId('view-definition').textContent = view.definition;
   for (const id of ['view-plan', 'view-rows', 'view-count']) byId(id).replaceChildren();
+  const refresh = (): Promise<void> => attempt(byId('view-error'), () => showRows(view, signal));
+  order = undefined;
+  byId('view-columns').replaceChildren(...view.columns.map((column) => columnHeading(column, refresh)));
 
   await attempt(byId('view-error'), async () => {
     byId('view-plan').textContent = await (await request('GET', path`v1/views/${view.name}/plan`, { signal })).text();
   });
   // Its event stream would begin with all of its rows, which may be millions.
-  for (; !signal.aborted; await pause(REFRESH_MS)) await attempt(byId('view-error'), () => showRows(view, signal));
+  for (; !signal.aborted; await pause(REFRESH_MS)) await refresh();
+}
+
+function columnHeading(column: string, refresh: () => void): HTMLElement {
+  const sort = (): void => {
+    const descending = order === `${column}.asc`;
+    order = `${column}.${descending ? 'desc' : 'asc'}`;
+    for (const other of byId('view-columns').children) other.removeAttribute('aria-sort');
+    heading.setAttribute('aria-sort', descending ? 'descending' : 'ascending');
+    refresh();
+  };
+  const heading = html('th', { scope: 'col' }, button(column, sort, { class: 'quiet', title: 'Sort by this column' }));
+  return heading;
 }
 
 async function showRows({ name, columns }: View, signal: AbortSignal): Promise<void> {
-  const { rows } = await get<{ rows: Record<string, unknown>[] }>(
-    `${path`v1/views/${name}/rows`}?limit=${MOST_ROWS + 1}`,
-    signal,
-  );
+  const asked = order;
+  const query = new URLSearchParams({ limit: String(MOST_ROWS + 1), ...(order && { order }) });
+  const { rows } = await get<{ rows: Record<string, unknown>[] }>(`${path`v1/views/${name}/rows`}?${query}`, signal);
+  if (asked !== order) return;
+  byId('view-count').textContent = rows.length > MOST_ROWS ? `(the first ${MOST_ROWS})` : `(${rows.length})`;
   const cell = (value: unknown) =>
     value === null ? html('td', { class: 'null' }, 'NULL') : html('td', {}, String(value));
-  byId('view-count').textContent = rows.length > MOST_ROWS ? `The first ${MOST_ROWS} rows` : plural(rows.length, 'row');
-  const head = html('thead', {}, html('tr', {}, ...columns.map((column) => html('th', { scope: 'col' }, column))));
-  const body = html(
-    'tbody',
-    {},
-    ...rows.slice(0, MOST_ROWS).map((row) => html('tr', {}, ...columns.map((column) => cell(row[column])))),
-  );
-  const table = byId<HTMLTableElement>('view-rows');
+  const lines = rows.slice(0, MOST_ROWS).map((row) => html('tr', {}, ...columns.map((column) => cell(row[column]))));
+  const body = html('tbody', { id: 'view-rows' }, ...lines);
   // Rows that stay the same keep the user's selection of text.
-  if (!table.tBodies[0]?.isEqualNode(body)) table.replaceChildren(head, body);
+  if (!byId('view-rows').isEqualNode(body)) byId('view-rows').replaceWith(body);
 }
 
 /** Shows the faulty line with a mark under the place, and puts the caret there. */

@@ -142,6 +142,10 @@ describe.skipIf(!chromiumPath)('the console', () => {
     expect(await textOf(page, '#view-plan')()).toContain('busiest_places');
     await send('locations', [seen('d', 671)]);
     await eventually(textOf(page, '#view-rows')).toMatch(/1\ta\t10/);
+    for (const first of [/^1\t\w+\t1\n/, /^1\ta\t10\n/]) {
+      await page.getByRole('button', { name: 'records' }).click();
+      await eventually(textOf(page, '#view-rows')).toMatch(first);
+    }
 
     await page.getByRole('link', { name: 'API' }).click();
     await page.getByText('Erase an object').waitFor();

@@ -14,6 +14,7 @@ interface DemoFlags extends ListenFlags {
   seed: number;
 }
 
+const MEMORY_BYTES = 512 * 2 ** 20;
 const TICK_MS = 500;
 const TICKS_BETWEEN_PRINTS = 6;
 
@@ -22,10 +23,10 @@ export function register(program: Command): void {
     .command('demo')
     .description('run a server on a simulated city: a week of history, some watches, then a live feed');
   addListenFlags(command)
-    .option('--objects <n>', 'how many objects live there', wholeNumber(20, 1_000_000), 1000)
+    .option('--objects <n>', 'how many objects live there', wholeNumber(20, 1_000_000), 300)
     .option('--seed <n>', 'another seed gives another city', wholeNumber(), 1)
     .action(demo);
-  addExamples(command, 'cotrail demo', 'cotrail demo --objects 8000 --port 9000');
+  addExamples(command, 'cotrail demo', 'cotrail demo --objects 2000 --port 9000');
 }
 
 async function demo(flags: DemoFlags, command: Command): Promise<void> {
@@ -36,7 +37,10 @@ async function demo(flags: DemoFlags, command: Command): Promise<void> {
   process.on('exit', () => rmSync(data, { recursive: true, force: true, maxRetries: 3 }));
 
   const { openService } = await import('../../service/open.js');
-  const [service, { startServer }] = await Promise.all([openService({ data }), import('../../http/server.js')]);
+  const [service, { startServer }] = await Promise.all([
+    openService({ data, memoryBytes: MEMORY_BYTES }),
+    import('../../http/server.js'),
+  ]);
   const options = { ...listen, service, reading: {}, log: openLog('warn'), kafkaStatus: () => null };
   let server: HttpServer | undefined;
   try {
