@@ -62,10 +62,11 @@ async function fillWindow(cotrail: Cotrail, scenario: Scenario): Promise<void> {
   }
   console.log(`${whole(rateOf(days))} records/s in all`);
   const full = days.slice(WINDOW_DAYS - 1);
-  const growth = (of: (day: Day) => number): string => `${whole((Math.max(...full.map(of)) / of(full[0]) - 1) * 100)}%`;
+  const range = (of: (day: Day) => number): string =>
+    `${whole(Math.min(...full.map(of)) / 1e6)} to ${whole(Math.max(...full.map(of)) / 1e6)} MB`;
   if (full.length > 1) {
     console.log(
-      `Since the window filled, disk rose by at most ${growth((day) => day.diskBytes)} and memory by ${growth((day) => day.residentBytes)}`,
+      `With the window full: disk ${range((day) => day.diskBytes)}, memory ${range((day) => day.residentBytes)}`,
     );
   }
   const { result, seconds } = await timed(() => cotrail.validate());
