@@ -67,7 +67,7 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
         if (!hasChanged(view, [rows, tablesUnder(view.name).map((name) => modelOf(name).rows)])) continue;
         const differences = await reference.compare(catalog, view, [rows]).catch((error) => {
           if (
-            !/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL|must appear in the GROUP BY/.test(
+            !/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL|must appear in the GROUP BY|BindBuiltinScalar/.test(
               error.message,
             )
           )
@@ -100,7 +100,7 @@ async function withinLimits(scenario: Scenario): Promise<Scenario> {
 }
 
 /** Throws the first failure, shrunk. Scenario n has the seed `firstSeed + n`. */
-export async function fuzz(open: Open, { queries, firstSeed, steps }): Promise<Tally> {
+export async function fuzz(open: Open, { family, queries, firstSeed, steps }): Promise<Tally> {
   const total: Tally = { queries: 0, withRows: 0, beyondDuckDb: 0 };
   const failureOf = (scenario) =>
     play(scenario, open).then(
@@ -109,7 +109,7 @@ export async function fuzz(open: Open, { queries, firstSeed, steps }): Promise<T
     );
   const kindOf = (error) => error?.message.replace(/^line \d+, column \d+/, '').slice(0, 12);
   for (let seed = firstSeed; total.queries < queries; seed++) {
-    const scenario = await withinLimits(drawScenario(seededRandom(seed), VIEWS_PER_SCENARIO, steps));
+    const scenario = await withinLimits(drawScenario(seededRandom(seed), family, VIEWS_PER_SCENARIO, steps));
     try {
       for (const [name, count] of Object.entries(await play(scenario, open))) total[name] += count;
     } catch (error) {

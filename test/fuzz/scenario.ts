@@ -2,6 +2,7 @@
 import { Choices, emptyTape, simpler, type Tape } from './choices.js';
 import { drawView } from './queries.js';
 import { drawTable, drawValue, HOUR, START, type Table, tableSql } from './schemas.js';
+import { drawShapeTables, drawShapeView } from './shapes.js';
 
 export type Row = Record<string, string | null>;
 
@@ -12,22 +13,29 @@ export type Step =
   | { kind: 'createViews' }
   | { kind: 'restart'; checkpoint: boolean };
 
+/** Views of any form over random tables, or of the shapes that the compiler has rules for. */
+export type Family = 'any' | 'shapes';
+
 export interface Scenario {
+  family: Family;
   tables: Table[];
   views: { name: string; tape: Tape }[];
   steps: Step[];
   memoryBytes: number;
 }
 
-export const viewSql = ({ tables }: Scenario, { name, tape }: Scenario['views'][number]): string =>
-  drawView(new Choices(tape), tables, name);
+const DRAW_VIEW = { any: drawView, shapes: drawShapeView };
 
-export function drawScenario(random: () => number, viewCount: number, stepCount: number): Scenario {
+export const viewSql = ({ family, tables }: Scenario, { name, tape }: Scenario['views'][number]): string =>
+  DRAW_VIEW[family](new Choices(tape), tables, name);
+
+export function drawScenario(random: () => number, family: Family, viewCount: number, stepCount: number): Scenario {
   const choices = new Choices(emptyTape(), random);
-  const tables = choices.several(1, 3, (each, i) => drawTable(each, `t${i}`));
+  const tables =
+    family === 'shapes' ? drawShapeTables(choices) : choices.several(1, 3, (each, i) => drawTable(each, `t${i}`));
   const views = Array.from({ length: viewCount }, (_, i) => {
     const own = choices.part('view');
-    drawView(own, tables, `v${i}`);
+    DRAW_VIEW[family](own, tables, `v${i}`);
     return { name: `v${i}`, tape: own.tape };
   });
   const written = new Map<Table, Row[]>(tables.map((table) => [table, []]));
@@ -54,7 +62,7 @@ export function drawScenario(random: () => number, viewCount: number, stepCount:
     kind: 'rows',
     batches: some.map((table) => ({
       table: table.name,
-      rows: choices.several(1, 8, () => drawRow(table, deletePercent)),
+      rows: choices.several(1, table.name === 'seen' ? 30 : 8, () => drawRow(table, deletePercent)),
     })),
   });
   const windowed = tables.filter((table) => table.window);
@@ -76,7 +84,7 @@ export function drawScenario(random: () => number, viewCount: number, stepCount:
     );
   }
   steps.splice(choices.pick([0, 0, 1, 2]), 0, { kind: 'createViews' });
-  return { tables, views, steps, memoryBytes: choices.pick([1 << 28, 1 << 16, 1]) };
+  return { family, tables, views, steps, memoryBytes: choices.pick([1 << 28, 1 << 16, 1]) };
 }
 
 /** Scenarios that are one step smaller. */

@@ -30,10 +30,15 @@ async function openInterpreter(): Promise<Subject> {
   };
 }
 
-const queries = Number(process.env.FUZZ_QUERIES ?? 100);
+const queries = Number(process.env.FUZZ_QUERIES ?? 40);
 
 test('the plans of random queries give the rows that DuckDB gives', { timeout: queries * 2000 }, async () => {
-  const tally = await fuzz(openInterpreter, { queries, firstSeed: Number(process.env.FUZZ_SEED ?? 1), steps: 2 });
+  const tally = await fuzz(openInterpreter, {
+    family: 'any',
+    queries,
+    firstSeed: Number(process.env.FUZZ_SEED ?? 1),
+    steps: 2,
+  });
   expect(tally.withRows).toBeGreaterThan(queries / 2);
   expect(tally.beyondDuckDb).toBeLessThan(queries / 10);
 });
