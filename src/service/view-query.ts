@@ -3,6 +3,7 @@ import { quoted } from '../rows/quoted.js';
 import { Refusal } from '../rows/refusal.js';
 import { type Column, isExact, type SqlType, scaleOf, type Value } from '../rows/types.js';
 import { decimalText, toValue, toWord } from '../rows/values.js';
+import { fromUnits, toUnits } from '../runtime/float-sum.js';
 import type { Row, ViewQuery } from './api.js';
 
 export interface Filter {
@@ -87,43 +88,16 @@ export function sorterOf(columns: Column[], order: NonNullable<ViewQuery['order'
       .map(({ row }) => row);
 }
 
-export interface Sum {
-  add(value: Exclude<Value, null>): void;
-  total(): Value;
-}
-
-export function sumOf({ name, type }: Column): Sum {
-  if (type.kind === 'double') return sumOfDoubles();
+/** How a column is summed: as integers, so that nothing is rounded on the way. */
+export function summingOf({ name, type }: Column): { integer(value: Value): bigint; shown(total: bigint): Value } {
+  if (type.kind === 'double') {
+    const shown = (total: bigint): Value => (Number.isFinite(fromUnits(total)) ? fromUnits(total) : null);
+    return { integer: (value) => toUnits(value as number), shown };
+  }
   if (!isExact(type)) throw new Refusal('invalid', `${name} is not a number, so it has no sum`);
-  let total = 0n;
+  const isNumber = (total: bigint): boolean => type.kind !== 'decimal' && Number.isSafeInteger(Number(total));
   return {
-    add(value) {
-      total += scaledOf(value);
-    },
-    total: () =>
-      type.kind !== 'decimal' && Number.isSafeInteger(Number(total))
-        ? Number(total)
-        : decimalText(String(total), scaleOf(type)),
-  };
-}
-
-/** Shewchuk's method: the parts do not overlap and lose nothing, so a huge value cannot swallow small ones. */
-function sumOfDoubles(): Sum {
-  const parts: number[] = [];
-  return {
-    add(value) {
-      let carried = value as number;
-      let kept = 0;
-      for (const part of parts) {
-        const sum = carried + part;
-        const lost = Math.abs(carried) < Math.abs(part) ? carried - (sum - part) : part - (sum - carried);
-        if (lost !== 0) parts[kept++] = lost;
-        carried = sum;
-      }
-      if (!Number.isFinite(carried)) throw new Refusal('invalid', 'the sum is too large for a DOUBLE');
-      parts.length = kept;
-      parts.push(carried);
-    },
-    total: () => parts.reduce((total, part) => total + part, 0),
+    integer: scaledOf,
+    shown: (total) => (isNumber(total) ? Number(total) : decimalText(String(total), scaleOf(type))),
   };
 }

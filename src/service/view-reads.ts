@@ -5,7 +5,7 @@ import { Refusal } from '../rows/refusal.js';
 import type { Column, Value } from '../rows/types.js';
 import type { Catalog, ViewSchema } from '../sql/plan.js';
 import type { Row, ViewQuery } from './api.js';
-import { columnNamed, type Filter, filtersOf, sorterOf, sumOf } from './view-query.js';
+import { columnNamed, type Filter, filtersOf, sorterOf, summingOf } from './view-query.js';
 
 /** What an ordered read, or a subscriber's snapshot, may hold in memory. */
 export const MAX_HELD_ROWS = 1_000_000;
@@ -78,13 +78,13 @@ export async function viewSum(
   column: string,
   query: ViewQuery,
 ): Promise<{ version: number; sum: Value }> {
-  const sum = sumOf(columnNamed(materializedView(engine.catalog, view).plan.columns, column));
-  let version = 0;
+  const { integer, shown } = summingOf(columnNamed(materializedView(engine.catalog, view).plan.columns, column));
+  let [version, total] = [0, 0n];
   for await (const page of viewPages(engine, view, query.limit === undefined ? { filters: query.filters } : query)) {
     version = page.version;
-    for (const { [column]: value } of page.rows) if (value !== null) sum.add(value);
+    for (const { [column]: value } of page.rows) if (value !== null) total += integer(value);
   }
-  return { version, sum: sum.total() };
+  return { version, sum: shown(total) };
 }
 
 /** By lookup if a filter is an equality, or else from a snapshot, while commits go on. It yields at least once. */
