@@ -88,13 +88,20 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
 
 const VIEWS_PER_SCENARIO = 5;
 
-/** Drops the rare view whose plan is refused for its size. */
+const MAX_PLAN_JSON = 200_000;
+
+/** Drops the few views whose plans are huge, since they would take most of the time. */
 async function withinLimits(scenario: Scenario): Promise<Scenario> {
   const views = [];
   for (const view of scenario.views) {
-    const sql = scenario.tables.map(tableSql).join('') + viewSql(scenario, view);
-    const refusal = await bindRequest(EMPTY_CATALOG, sql).catch((error) => error.message);
-    if (!/plan has more than/.test(refusal)) views.push(view);
+    const isHuge = await bindRequest(
+      EMPTY_CATALOG,
+      scenario.tables.map(tableSql).join('') + viewSql(scenario, view),
+    ).then(
+      ({ catalog }) => JSON.stringify(catalog.views.at(-1).plan).length > MAX_PLAN_JSON,
+      (error) => /has more than \d+ parts/.test(error.message),
+    );
+    if (!isHuge) views.push(view);
   }
   return { ...scenario, views };
 }
@@ -110,6 +117,7 @@ export async function fuzz(open: Open, { family, queries, firstSeed, steps }): P
   const kindOf = (error) => error?.message.replace(/^line \d+, column \d+/, '').slice(0, 12);
   for (let seed = firstSeed; total.queries < queries; seed++) {
     const scenario = await withinLimits(drawScenario(seededRandom(seed), family, VIEWS_PER_SCENARIO, steps));
+    if (scenario.views.length === 0) continue;
     try {
       for (const [name, count] of Object.entries(await play(scenario, open))) total[name] += count;
     } catch (error) {
