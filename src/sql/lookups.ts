@@ -4,7 +4,7 @@
  */
 
 import { chainedOuterJoin } from './domain.js';
-import { idsOf, isLiteral, literal, operandsOf, readsAny, TRUE } from './expression.js';
+import { idsOf, isLiteral, literal, operandsOf, readsAny, TRUE, type Variable } from './expression.js';
 import { and, asTest, conjunctsOf, replacing, substitute } from './logic.js';
 import type { Expression } from './plan.js';
 import { correlation, filter, outerJoin, product, type Relation, UNIT } from './relation.js';
@@ -32,11 +32,31 @@ export const orNullRow = (lookup: Relation): Relation => outerJoin('leftJoin', U
 export const withLookups = (input: Relation, lookups: Relation[]): Relation =>
   lookups.reduce((joined, lookup) => lateralJoin('inner', joined, orNullRow(lookup), TRUE, input), input);
 
+/** Whether the condition cannot hold where all these columns are NULL. */
+function rejectsNulls(condition: Expression, columns: Variable[]): boolean {
+  const nulls = columns.map((column) => literal(column.type, null));
+  return (
+    readsAny(condition, idsOf(columns)) && isLiteral(asTest(substitute(condition, replacing(columns, nulls))), false)
+  );
+}
+
+/** Makes inner joins of the left joins whose padded rows the condition would drop. */
+function withoutPadding(input: Relation, condition: Expression): Relation {
+  if (input.kind === 'filter') return filter(withoutPadding(input.input, condition), input.predicate);
+  if (input.kind !== 'product' && input.kind !== 'leftJoin') return input;
+  const left = withoutPadding(input.left, condition);
+  if (input.kind === 'leftJoin' && !rejectsNulls(condition, input.right.columns)) {
+    return outerJoin('leftJoin', left, input.right, input.on);
+  }
+  return filter(product(left, withoutPadding(input.right, condition)), input.kind === 'leftJoin' ? input.on : TRUE);
+}
+
 /** The rows that meet a condition. A lookup without whose row the condition fails needs no outer join. */
 export function where(input: Relation, condition: Expression, lookups: Relation[]): Relation {
   const looked = idsOf(lookups.flatMap((lookup) => lookup.columns));
   const all = conjunctsOf(asTest(condition));
-  const base = filter(input, and(all.filter((conjunct) => !readsAny(conjunct, looked))));
+  const plain = and(all.filter((conjunct) => !readsAny(conjunct, looked)));
+  const base = filter(withoutPadding(input, plain), plain);
   let rest = all.filter((conjunct) => readsAny(conjunct, looked));
   let joined = base;
   for (const [position, lookup] of lookups.entries()) {
@@ -44,12 +64,8 @@ export function where(input: Relation, condition: Expression, lookups: Relation[
     const users = rest.filter((conjunct) => readsAny(conjunct, ids));
     const feedsAnother = lookups.slice(position + 1).some((later) => correlation(later, lookup).length > 0);
     if (users.length === 0 && !feedsAnother) continue;
-    const absent = replacing(
-      lookup.columns,
-      lookup.columns.map((column) => literal(column.type, null)),
-    );
     const tested = users.length === 1 && !feedsAnother ? operandsOf(users[0], 'isNull')?.[0] : undefined;
-    if (isLiteral(asTest(substitute(and(users), absent)), false)) {
+    if (rejectsNulls(and(users), lookup.columns)) {
       joined = lateralJoin('inner', joined, lookup, TRUE, base);
       const present = replacing(lookup.columns, lookup.columns);
       rest = rest.map((conjunct) => substitute(conjunct, present));

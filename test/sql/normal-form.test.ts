@@ -104,3 +104,13 @@ test.each([
       .length;
   expect(await sizeAt(20)).toBeLessThan(2.5 * (await sizeAt(10)));
 });
+
+test.each([
+  ['u.b > t.b', false],
+  ['u.b IS NOT NULL OR u.a = 1', false],
+  ['u.b IS NULL', true],
+  ['coalesce(u.b, 0) < t.b', true],
+])('a left join stays one only if WHERE %s can keep a padded row', async (condition, isOuter) => {
+  const nodes = nodesOf(await planOf(`SELECT t.id FROM t LEFT JOIN u ON u.a = t.a WHERE ${condition}`));
+  expect(nodes.some(({ kind }) => kind === 'negate')).toBe(isOuter);
+});
