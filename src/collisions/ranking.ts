@@ -1,4 +1,5 @@
 /** From the scan's counts to a list, or to the reason why there is none. */
+import { isInCalendar } from '../rows/calendar.js';
 import { Refusal } from '../rows/refusal.js';
 import { type Bounds, isoWindow } from './bounds.js';
 import { DEFAULT_MAX_MISMATCHES, LIST_LENGTH } from './schema.js';
@@ -9,6 +10,7 @@ export function checkScanOptions({ from, until, sliceMs = 1, maxMismatches, limi
   const refuseUnless = (right: boolean, message: string): void => {
     if (!right) throw new Refusal('invalid', message);
   };
+  refuseUnless(isInCalendar(from ?? 0) && isInCalendar(until ?? 0), 'the bounds must be times in epoch milliseconds');
   refuseUnless((from ?? -Infinity) < (until ?? Infinity), '"from" must be earlier than "until"');
   refuseUnless(Number.isInteger(sliceMs) && sliceMs > 0, 'the slice must be a positive number of milliseconds');
   refuseUnless(Number.isInteger(limit) && limit > 0, 'the limit must be a whole number above 0');

@@ -78,7 +78,7 @@ async function start(engine: EngineApi, options: CoreOptions, now: () => number,
     unwatch: writer.unwatch.bind(writer),
     erase: writer.erase.bind(writer),
     setBehind: writer.setBehind.bind(writer),
-    moveClock: async (table: string, time: number) => void (await engine.write([{ kind: 'clock', table, time }])),
+    moveClock: writer.moveClock.bind(writer),
     notes: (prefix: string) =>
       engine.read(async () => Object.fromEntries([...engine.notes].filter(([key]) => key.startsWith(prefix)))),
     audit: (event: AuditEvent) => writer.audit.record([event]),

@@ -1,11 +1,18 @@
 /** What the rows of one write pass on their way to the built-in tables, whichever way they came. */
 import type { Erasures } from '../collisions/erasures.js';
 import { LOCATIONS, WATCHES } from '../collisions/schema.js';
-import { type Batch, Op } from '../rows/batch.js';
+import { idFault } from '../formats/ids.js';
+import { ABSENT, type Batch, Op } from '../rows/batch.js';
 import { Refusal } from '../rows/refusal.js';
 import type { AuditEvent, Caller } from './api.js';
 
 export const MAX_WATCHES = 100_000;
+export const MAX_LABEL_BYTES = 1024;
+
+const ID_COLUMNS = new Map([
+  [LOCATIONS, [0, 2, 3]],
+  [WATCHES, [0]],
+]);
 
 /** What all writes share. */
 export interface Gate {
@@ -34,7 +41,15 @@ export class Screening {
 
   /** A feed's records are not audited, but those that someone changes by hand are. */
   admitFromSql(batch: Batch): Batch {
-    if (batch.table === LOCATIONS) for (const [no] of objectsOf(batch)) this.objects.change.add(no);
+    // An id that no other way in accepts could be neither unwatched nor erased.
+    for (const column of ID_COLUMNS.get(batch.table) ?? []) {
+      for (let row = 0; row < batch.count; row++) {
+        const id = textAt(batch, column, row);
+        const fault = idFault(id, 0, id.length);
+        if (fault) throw new Refusal('invalid', `a text in the key of ${batch.table}: ${fault}`);
+        if (batch.table === LOCATIONS && column === 0) this.objects.change.add(id.toString());
+      }
+    }
     return this.admit(batch);
   }
 
@@ -50,7 +65,15 @@ export class Screening {
 
   private admitWatches(batch: Batch): void {
     const { gate, objects } = this;
-    for (const [no, op] of objectsOf(batch)) {
+    const [, bounds, labels] = batch.columns;
+    for (let row = 0; row < batch.count; row++) {
+      const [no, op] = [textAt(batch, 0, row).toString(), batch.ops?.[row] ?? Op.upsert];
+      if (op !== Op.delete && bounds[row] < 0 && bounds[row] !== ABSENT) {
+        throw new Refusal('invalid', "a watch's bound on mismatches must not be negative");
+      }
+      if (Number.isFinite(labels[row]) && textAt(batch, 2, row).length > MAX_LABEL_BYTES) {
+        throw new Refusal('invalid', `a watch's label may have ${MAX_LABEL_BYTES} bytes at most`);
+      }
       if (op === Op.upsert && !gate.watched.has(no) && !objects.watch.has(no)) {
         if (gate.watched.size + gate.watchesOnTheirWay >= MAX_WATCHES) {
           throw new Refusal('no-room', `there may be ${MAX_WATCHES} watches at most: remove some first`);
@@ -66,11 +89,7 @@ export class Screening {
   }
 }
 
-/** Both built-in tables begin with `no`. */
-function* objectsOf({ count, columns, ops, texts }: Batch): Iterable<[string, number]> {
-  const bytes = Buffer.from(texts.bytes.buffer, texts.bytes.byteOffset, texts.bytes.length);
-  for (let row = 0; row < count; row++) {
-    const text = columns[0][row];
-    yield [bytes.toString('utf8', texts.ends[text - 1] ?? 0, texts.ends[text]), ops?.[row] ?? Op.upsert];
-  }
+function textAt({ columns, texts: { bytes, ends } }: Batch, column: number, row: number): Buffer {
+  const [start, end] = [ends[columns[column][row] - 1] ?? 0, ends[columns[column][row]]];
+  return Buffer.from(bytes.buffer, bytes.byteOffset + start, end - start);
 }

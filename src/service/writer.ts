@@ -5,6 +5,7 @@ import { builtInTable, LOCATIONS, WATCHES } from '../collisions/schema.js';
 import type { Change, Counts, EngineApi } from '../engine/api.js';
 import { batchOf } from '../formats/objects.js';
 import type { Batch } from '../rows/batch.js';
+import { isInCalendar } from '../rows/calendar.js';
 import { Refusal } from '../rows/refusal.js';
 import type { Idempotent, WatchSettings, WriteOptions } from './api.js';
 import { Audit } from './audit.js';
@@ -69,9 +70,13 @@ export class Writer {
     );
   }
 
+  async moveClock(table: string, time: number): Promise<void> {
+    if (!isInCalendar(time)) throw new Refusal('invalid', `${time} is not a time in epoch milliseconds`);
+    await this.engine.write([{ kind: 'clock', table, time }]);
+  }
+
   /** True if the watch is new. */
   async watch(no: string, { maxMismatches, label }: WatchSettings, options: Idempotent): Promise<boolean> {
-    if ((maxMismatches ?? 0) < 0) throw new Refusal('invalid', 'maxMismatches must not be negative');
     const wasWatched = await this.changeWatch(no, options, (stored) => ({
       no,
       max_mismatches: maxMismatches ?? stored?.max_mismatches,

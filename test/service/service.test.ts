@@ -7,7 +7,7 @@ import { batchOf } from '../../src/formats/objects.js';
 import { open, Refusal, type TopDocument } from '../../src/index.js';
 import { restoreBackup, restoreInto } from '../../src/service/backup.js';
 import { MAX_QUEUED_BYTES } from '../../src/service/facade.js';
-import { MAX_WATCHES } from '../../src/service/screening.js';
+import { MAX_LABEL_BYTES, MAX_WATCHES } from '../../src/service/screening.js';
 import { scratchFolder } from '../support/folders.js';
 import { serviceOn } from '../support/in-thread.js';
 import { MemoryStore } from '../support/memory-store.js';
@@ -196,6 +196,24 @@ test('watches are limited, by every way in', async () => {
   await expect(service.sql("INSERT INTO watches (no) VALUES ('over')")).rejects.toMatchObject({ kind: 'no-room' });
   await expect(service.send('watches', [{ no: 'over' }])).rejects.toMatchObject({ kind: 'no-room' });
   expect((await service.watch('last', { label: 'still changeable' })).created).toBe(false);
+});
+
+test('what one way in refuses, the others do too', async () => {
+  const service = await serviceOn();
+  const label = 'x'.repeat(MAX_LABEL_BYTES);
+  await service.watch('a', { label, maxMismatches: 0 });
+  await service.send('watches', [{ no: 'a', _op: 'update', label: null }]);
+  const refused = [
+    () => service.watch('a', { label: `${label}x` }),
+    () => service.send('watches', [{ no: 'a', max_mismatches: -1 }]),
+    () => service.sql('UPDATE watches SET max_mismatches = -1'),
+    () => service.sql(`INSERT INTO watches (no) VALUES ('${'x'.repeat(257)}')`),
+    () => service.sql("INSERT INTO locations VALUES ('a', '2023-01-01', '1', '1.00000E+11')"),
+    () => service.moveClock('locations', -1e18),
+    () => service.scan('a', { from: 1e18 }),
+  ];
+  for (const call of refused) await expect(call()).rejects.toMatchObject({ kind: 'invalid' });
+  expect(service.watches()).toEqual([{ no: 'a', maxMismatches: 0, label: null }]);
 });
 
 test('closing lets the writes that were called end first, audit entries and all', async () => {

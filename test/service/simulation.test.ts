@@ -12,7 +12,7 @@ import { Dice, SLICE, START } from '../support/sightings.js';
 import { drawStep, Model, type Step, shownBy, WINDOW_SLICES } from './model.js';
 
 const [firstSeed, lastSeed = firstSeed] = (process.env.COTRAIL_SEEDS ?? '1-8').split('-').map(Number);
-const STEPS = 60;
+const STEPS = 40;
 const CRASHED = Symbol('crashed');
 
 type Fault = 'none' | 'crash' | 'failure';
@@ -41,8 +41,13 @@ class Simulation {
     for (let number = 0; number < STEPS; number++) {
       const before = this.model.shown();
       const step = this.dice.fraction() < 0.15 ? this.checkpoint : drawStep(this.dice, this.model, `step ${number}`);
+      const isSound = this.fault === 'none' || this.dice.fraction() < 0.7;
+      // Calls that nobody waits for share commits, and must still apply in order.
+      const overlapping = Array.from({ length: isSound ? this.dice.pick([0, 0, 3]) : 0 }, (_, extra) =>
+        drawStep(this.dice, this.model, `step ${number}.${extra}`),
+      );
       const after = this.model.shown();
-      if (this.fault === 'none' || this.dice.fraction() < 0.7) await step(this.service);
+      if (isSound) await Promise.all([step, ...overlapping].map((one) => one(this.service)));
       else if (!(await (this.fault === 'crash' ? this.crashIn(step) : this.failIn(step)))) {
         const found = await shownBy(this.service);
         if (!isDeepStrictEqual(found, after)) assert.deepEqual(found, before, `step ${number} was applied in part`);
