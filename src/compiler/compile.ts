@@ -5,15 +5,17 @@ import { reference } from './expression.js';
 import { keyOfSum } from './keys.js';
 import { Lowering } from './lower.js';
 import { countingMap, mapsOf, type Program, type Stage } from './program.js';
+import { MAX_JOINED } from './rules/helper-maps.js';
 import { sliceFirst, slicingOfSum } from './rules/slices.js';
 import { StageBuilder } from './stages.js';
 
-export function compile(view: ViewSchema, catalog: Catalog): Program {
+/** No helper map joins more than `maxJoined` inputs. With 1, the deltas are of the first order. */
+export function compile(view: ViewSchema, catalog: Catalog, maxJoined = MAX_JOINED): Program {
   const lowering = new Lowering(catalog);
   const terms = lowering.sumOf(view.plan);
   for (const { name, plan } of viewsUnder(view, catalog)) lowering.nameAfter(name, plan);
 
-  const builder = new StageBuilder();
+  const builder = new StageBuilder(maxJoined);
   const { columns } = view.plan;
   const key = keyOfSum(terms);
   const names = columns.map(({ name }) => name);

@@ -9,7 +9,7 @@ import { positionIn, readsOnly, type Variable, variablesIn } from './expression.
 import { isKey } from './keys.js';
 import { countingMap, type MapSpec, type Statement, type Step, type Stream, type Summand } from './program.js';
 import { isWorthStoring } from './rules/helper-maps.js';
-import { asRange } from './rules/prefix-sums.js';
+import { asRange, gatherChanges } from './rules/prefix-sums.js';
 import { borrowedStep } from './rules/shared-maps.js';
 import { type Alignment, alignmentOf, isSliced } from './rules/slices.js';
 
@@ -32,6 +32,7 @@ export class Differentiation {
   constructor(
     private readonly term: Term,
     private readonly streamOf: (atom: Atom) => Stream,
+    private readonly maxJoined: number,
   ) {
     this.alignment = alignmentOf(term.atoms);
     for (const atom of term.atoms) this.statements.set(atom, []);
@@ -44,7 +45,7 @@ export class Differentiation {
       const carriesShare = !target?.sliceOf && atom === query.atoms.find(isSliced);
       const onExpiry = this.alignment ? carriesShare : isSliced(atom);
       const statement = { ...this.deltaIn(atom, query), target, onExpiry, sign: query.sign, columns: query.columns };
-      this.statements.get(atom)?.push(statement);
+      this.statements.get(atom)?.push(gatherChanges(statement, variablesOf([atom])));
     }
   }
 
@@ -75,7 +76,7 @@ export class Differentiation {
     const links = rest.conditions.map((condition) => variablesIn([condition]));
     const parts = components(rest.atoms, links, rest.bound).flatMap((part) => {
       const { parameters, results } = keysOf(part, query, rest);
-      return isWorthStoring(part, [...parameters, ...results]) ? [part] : part.map((atom) => [atom]);
+      return isWorthStoring(part, [...parameters, ...results], this.maxJoined) ? [part] : part.map((atom) => [atom]);
     });
     const costOf = (part: Atom[]): number => {
       const { parameters, results } = keysOf(part, query, rest);

@@ -2,7 +2,7 @@
 import { scaleOf } from '../rows/types.js';
 import { decimalText } from '../rows/values.js';
 import type { Expression, SortKey } from '../sql/plan.js';
-import { conditionOf } from './expression.js';
+import { conditionOf, primed } from './expression.js';
 import { type MapSpec, mapsOf, type Program, type Stage, type Statement, type Step, type Trigger } from './program.js';
 
 const INFIX = new Set(['and', 'or', '=', '<>', '<', '<=', '+', '-', '*', '/', '%', 'like', 'ilike']);
@@ -15,7 +15,7 @@ export function describeProgram({ view, stages, parts }: Program): string {
 }
 
 function describeMap({ name, columns, groupWidth, keyWidth, values, state, sliceOf }: MapSpec): string {
-  const names = columns.map((column) => column.name);
+  const names = primed(columns.map((column) => column.name));
   const key = [
     names.slice(0, groupWidth).join(', '),
     ...(keyWidth > groupWidth ? [names.slice(groupWidth, keyWidth).join(', ')] : []),
@@ -31,7 +31,7 @@ function describeStage(stage: Stage, event = 'on'): string[] {
     case 'unit':
       return [];
     case 'sum':
-      return [...stage.triggers.flatMap((trigger) => describeTrigger(trigger, stage.name, event)), ''];
+      return [...stage.triggers.flatMap((trigger) => describeTrigger(trigger, stage, event)), ''];
     case 'store':
       return block(`on ${stage.input.name}`, `${stage.map.name} += change    -- O(1)`);
     case 'distinct':
@@ -69,7 +69,7 @@ function describeOrder(order: SortKey[], map: MapSpec): string {
 
 function describeTrigger(
   { input, binds, computed, statements, names, nets }: Trigger,
-  output: string,
+  { name: output, sliceOf }: Stage,
   event: string,
 ): string[] {
   const show = (expression: Expression): string => describeExpression(expression, names);
@@ -103,9 +103,14 @@ function describeTrigger(
     });
     const assignment = `${target?.name ?? output}[${columns.map(show).join(', ')}] ${sign > 0 ? '+=' : '-='} ${sums.join(', ')}`;
     const cost = steps.flatMap(costOf).join(' × ') || '1';
-    const expires = onExpiry ? '; expiry runs it too' : '';
+    const unit = statement.gather ? ' for each batch' : '';
+    const expires = onExpiry && (target || !sliceOf) ? '; expiry runs it too' : '';
+    const gathered = statement.gather ? describeStatement({ ...statement.gather, onExpiry: false }) : [];
     const heads = [...(conditions.length ? [where(conditions).trim()] : []), ...steps.map(describeStep)];
-    return [...heads, `${assignment}    -- O(${cost})${expires}`].map((line, depth) => '  '.repeat(depth + 1) + line);
+    const lines = [...heads, `${assignment}    -- O(${cost})${unit}${expires}`].map(
+      (line, depth) => '  '.repeat(depth + 1) + line,
+    );
+    return [...gathered, ...lines];
   };
 
   return [
@@ -116,7 +121,7 @@ function describeTrigger(
 }
 
 function costOf({ map, lookup, range }: Step): string[] {
-  const rows = range ? ['log rows, after one sort a batch'] : map.keyWidth > map.groupWidth ? ['matches'] : [];
+  const rows = range ? ['log rows'] : map.keyWidth > map.groupWidth ? ['matches'] : [];
   return [...(lookup[0] === null ? ['slices'] : []), ...rows];
 }
 

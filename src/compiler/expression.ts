@@ -76,3 +76,8 @@ export function positionIn<T>(list: T[], item: T): number {
   const found = list.findIndex((other) => isSame(other, item));
   return found >= 0 ? found : list.push(item) - 1;
 }
+
+/** Makes names unique with primes, as where a self-join repeats them. */
+export function primed(names: string[]): string[] {
+  return names.map((name, index) => name + "'".repeat(names.slice(0, index).filter((other) => other === name).length));
+}

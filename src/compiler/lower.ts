@@ -85,7 +85,7 @@ export class Lowering {
       default: {
         const terms = this.sumOf(plan);
         const slicing = slicingOfSum(terms, [...columns.keys()]);
-        return { kind: 'sum', name: 'sum', terms, columns, slicing, keys: listOf(keyOfSum(terms)) };
+        return { kind: 'sum', name: 'union', terms, columns, slicing, keys: listOf(keyOfSum(terms)) };
       }
     }
   }

@@ -60,6 +60,8 @@ export interface Statement {
   values: (Summand | null)[];
   /** Whether an expiring slice of the input runs through it as deletes. */
   onExpiry: boolean;
+  /** If set, this runs first, into a map that lasts one batch. The statement then runs once for each of that map's groups. */
+  gather?: Statement;
 }
 
 export interface Trigger {
@@ -144,7 +146,10 @@ export function mapsOf(stage: Stage): MapSpec[] {
     case 'unit':
       return [];
     case 'sum':
-      return stage.maps;
+      return [
+        ...stage.maps,
+        ...stage.triggers.flatMap(({ statements }) => statements.flatMap(({ gather }) => gather?.target ?? [])),
+      ];
     case 'aggregate':
       return [stage.map, ...stage.multisets.filter((map) => map !== null)];
     case 'top':

@@ -15,6 +15,8 @@ export class StageBuilder {
   readonly stages: Stage[] = [];
   private readonly streams = new Map<Relation, Stream>();
 
+  constructor(private readonly maxJoined: number) {}
+
   add<T extends Stage>(stage: T): T {
     this.stages.push(stage);
     return stage;
@@ -37,7 +39,7 @@ export class StageBuilder {
     const compiled = terms
       .map((term) => ({ ...term, columns: order.map((column) => term.columns[column]) }))
       .flatMap((term) => Object.values(complement(term) ?? { term }))
-      .map((term) => triggersOf(term, (atom) => this.streamOf(atom.relation)));
+      .map((term) => triggersOf(term, (atom) => this.streamOf(atom.relation), this.maxJoined));
     const columns = order.map((column) => ({
       name: names[column] ?? 'argument',
       type: terms[0].columns[column].type,
@@ -83,14 +85,10 @@ export class StageBuilder {
   private aggregate(relation: RelationOf<'aggregate'>): Stream {
     const { name, terms, keyCount, measures, slicing } = relation;
     const keyNames = namesIn(relation.columns.slice(0, keyCount));
-    const input = this.sum(
-      `${name}_input`,
-      terms,
-      sliceFirst(slicing, [...terms[0].columns.keys()]),
-      keyNames,
-      slicing,
-    );
-    const order = sliceFirst(slicing, [...relation.columns.keys()]);
+    const leading = sliceFirst(slicing, measures.length === 0 ? entityColumnOf(terms[0]) : []);
+    const inOrder = (count: number): number[] => [...new Set([...leading, ...Array(count).keys()])];
+    const input = this.sum(`${name}_input`, terms, inOrder(terms[0].columns.length), keyNames, slicing);
+    const order = inOrder(relation.columns.length);
     const shape = { name, columns: order.map((column) => relation.columns[column]), sliceOf: input.sliceOf };
     const keys = { columns: shape.columns.slice(0, keyCount), sliceOf: input.sliceOf };
     const offsets = inverse(order);
@@ -153,6 +151,13 @@ export class StageBuilder {
     const isGrouped = partition.length === groupWidth && partition.every((column) => offsets[column] < groupWidth);
     return isGrouped ? { stage, offsets, rows: stage.map } : null;
   }
+}
+
+/** The column, if any, by which the term's windowed table groups its rows. Grouping alike keeps related rows together. */
+function entityColumnOf({ atoms: [{ relation, variables }], columns }: Term): number[] {
+  if (relation.kind !== 'table' || !relation.slicing) return [];
+  const entity = variables[layoutOf(relation.table).offsets.indexOf(1)];
+  return [...columns.keys()].filter((column) => variableOf(columns[column]) === entity).slice(0, 1);
 }
 
 function stateOf(measure: Measure, column: Column): Column[] {

@@ -1,21 +1,25 @@
 /** Assembles a term's statements into one trigger for each of its atoms. */
 import { type Atom, columnOf, type Term, variablesOf } from './calculus.js';
 import { Differentiation } from './deltas.js';
-import { type Variable, variablesIn } from './expression.js';
+import { primed, type Variable, variablesIn } from './expression.js';
 import { hasKeyIn } from './keys.js';
 import type { MapSpec, Statement, Stream, Trigger } from './program.js';
 
-export function triggersOf(term: Term, streamOf: (atom: Atom) => Stream): { triggers: Trigger[]; maps: MapSpec[] } {
+export function triggersOf(
+  term: Term,
+  streamOf: (atom: Atom) => Stream,
+  maxJoined: number,
+): { triggers: Trigger[]; maps: MapSpec[] } {
   // Only the first atom can lend its stage's map, so each is tried there.
   const { maps, statements } = term.atoms
-    .map((first) => new Differentiation({ ...term, atoms: [...new Set([first, ...term.atoms])] }, streamOf))
+    .map((first) => new Differentiation({ ...term, atoms: [...new Set([first, ...term.atoms])] }, streamOf, maxJoined))
     .reduce((best, other) => (other.maps.length < best.maps.length ? other : best));
   const names = namesOf(term.atoms);
   return { maps, triggers: [...statements].map(([atom, list]) => triggerOn(atom, streamOf(atom), list, names)) };
 }
 
 function triggerOn(atom: Atom, stream: Stream, statements: Statement[], names: Trigger['names']): Trigger {
-  const read = new Set(statements.flatMap(variablesReadBy));
+  const read = new Set(statements.flatMap((statement) => variablesReadBy(statement.gather ?? statement)));
   for (const { variable, value } of atom.computed.toReversed()) {
     if (read.has(variable)) for (const operand of variablesIn([value])) read.add(operand);
   }
@@ -48,13 +52,8 @@ function variablesReadBy({ conditions, steps, columns, values }: Statement): Var
   ];
 }
 
-/** Column names, primed where a self-join repeats them. */
 function namesOf(atoms: Atom[]): Trigger['names'] {
-  const names: Trigger['names'] = {};
-  for (const variable of variablesOf(atoms)) {
-    let { name } = columnOf(atoms, variable);
-    while (Object.values(names).includes(name)) name += "'";
-    names[variable] = name;
-  }
-  return names;
+  const variables = [...variablesOf(atoms)];
+  const names = primed(variables.map((variable) => columnOf(atoms, variable).name));
+  return Object.fromEntries(variables.map((variable, index) => [variable, names[index]]));
 }

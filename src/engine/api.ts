@@ -11,6 +11,8 @@ export interface EngineOptions {
   now: () => number;
   /** Opens at no lower a position, so that versions go on growing after an older copy is restored. */
   minPosition?: number;
+  /** The most inputs that a helper map may join. With 1, views are kept by first-order deltas, for comparison. */
+  maxJoined?: number;
 }
 
 export type Change =

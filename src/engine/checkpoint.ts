@@ -54,24 +54,24 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
     views.push({ fingerprint: fingerprintOf(view), maps: await save(view.maps) });
   await pager.flush();
 
-  if (state.holds.size === 0) await dictionary.sweep(purges, (mark) => markHeld(state, mark));
-  const isHeld = state.holds.size > 0;
-  if (!isHeld) dictionary.freeUnused();
-  const doomed = isHeld ? [] : [...pager.garbage];
+  await dictionary.sweep(purges, (mark) => markHeld(state, mark));
+  dictionary.freeUnused(state.holds);
+  const doomed = new Set(state.holds.freeable(pager.garbage, pager.garbageSince));
+  const spared = pager.garbage.filter((run) => !doomed.has(run));
   const unfinished = state.unfinished.flatMap(({ maps }) => maps).flatMap(runsOf);
   const manifest: Manifest = {
     ...{ position: state.position, nextRun: pager.nextRun, textCount: dictionary.pool.size, tables, views },
-    garbage: [...(isHeld ? pager.garbage : []), ...unfinished],
+    garbage: [...spared, ...unfinished],
     definitions: [...catalog.tables, ...catalog.views].map(({ definition }) => definition),
   };
   await store.write('state', [
     { kind: 'put', key: MANIFEST_KEYS.from, value: Buffer.from(JSON.stringify(manifest)) },
     ...dictionary.unsavedPages(),
     ...notes.unsavedBuckets(),
-    ...rangesOf(doomed).map(deletion),
+    ...rangesOf([...doomed]).map(deletion),
   ]);
   await store.sync();
-  pager.garbage.splice(0, doomed.length);
+  pager.garbage = spared;
   dictionary.markSaved();
   notes.markSaved();
   await store.write('log', [deletion(LOG_KEYS)]);
@@ -134,7 +134,7 @@ async function* entriesIn(store: Store, ranges: KeyRange[]): AsyncGenerator<{ ke
 }
 
 async function markHeld(state: State, mark: (id: number) => void): Promise<void> {
-  for (const map of [...state.views.values()].flatMap(({ maps }) => maps)) {
+  for (const map of [...state.views.values(), ...state.unfinished].flatMap(({ maps }) => maps)) {
     const { columns, values, state: kept } = map.spec;
     const all = [
       ...columns,

@@ -25,7 +25,7 @@ export class Committer {
   private sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
 
   constructor(private readonly options: EngineOptions) {
-    this.state = new State(options.store, options.memoryBytes);
+    this.state = new State(options.store, options.memoryBytes, options.maxJoined);
     this.followers = new Followers(this.state);
   }
 

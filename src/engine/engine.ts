@@ -146,20 +146,18 @@ export class Engine implements EngineApi {
 
   async checkpoint({ purge = false } = {}): Promise<void> {
     const { holds, store } = this.state;
-    // A snapshot keeps deleted rows alive, so a purge waits for a moment with none.
-    const tryOnce = async (): Promise<boolean> => {
-      if (purge && holds.size > 0) return false;
-      await this.committer.checkpoint(purge);
-      return true;
-    };
-    while (!(await this.exclusively(tryOnce))) await Promise.all(holds);
+    const older = await this.exclusively(() => this.committer.checkpoint(purge).then(() => holds.ends()));
+    if (purge && older.length > 0) {
+      await Promise.all(older);
+      await this.exclusively(() => this.committer.checkpoint(false));
+    }
     if (purge) for (const space of ['log', 'state'] as const) await store.purge(space);
   }
 
   async *backup(): AsyncGenerator<{ key: Buffer; value: Buffer }> {
     const { entries, release } = await this.exclusively(async () => {
       await this.committer.checkpoint(false);
-      return { entries: await entriesOfCheckpoint(this.state), release: this.state.hold() };
+      return { entries: await entriesOfCheckpoint(this.state), release: this.state.holds.take() };
     });
     try {
       yield* entries();

@@ -34,7 +34,7 @@ export class Fill implements Observer {
     }
     for (const view of views) view.begin();
     this.chunks = this.readStored();
-    this.release = state.hold();
+    this.release = state.holds.take();
     state.observers.add(this);
     state.unfinished = views;
   }

@@ -9,6 +9,9 @@ import { Rows } from '../runtime/rows.js';
 import type { Chunk, Reader, Snapshot, Words } from './api.js';
 import type { State } from './state.js';
 
+/** A snapshot packs what is unsaved. This much is kept as a run, so that it is not packed again. */
+const GROUPS_WORTH_A_RUN = 64;
+
 interface Readable {
   columns: Column[];
   parts: Part[];
@@ -92,12 +95,16 @@ function prefixesOf({ map, offsets }: Part, equals: Map<number, number>): Rows {
 }
 
 async function select(state: State, relation: string, equals: Record<string, Value>): Promise<Record<string, Value>[]> {
-  const { columns } = readable(state, relation);
+  const { columns, parts } = readable(state, relation);
+  const { dictionary } = state;
   const { value } = wordsOf(state);
   const wanted = Object.entries(equals).map(([name, given]): [number, number] => {
     const column = columns.findIndex((other) => other.name === name);
     if (column < 0) throw new Refusal('invalid', `${relation} has no column named ${name}.`);
-    return [column, toWord(columns[column].type, given, (text) => state.dictionary.internText(text))];
+    // Asking for a text must not store it, since it may have been erased. A computed one has no number until it is made.
+    const isStored = parts.every(({ offsets }) => offsets[column] !== undefined);
+    const numberOf = (text: string): number => (isStored ? dictionary.pool.find(text) : dictionary.internText(text));
+    return [column, toWord(columns[column].type, given, numberOf)];
   });
   const rows: Record<string, Value>[] = [];
   for await (const words of rowsWhere(state, relation, new Map(wanted))) {
@@ -127,7 +134,7 @@ function snapshotOf(state: State, relations: string[]): Snapshot {
         for await (const rows of scanRuns(state.pager, runs)) if (rows.count > 0) yield toChunk(rows);
       }
     },
-    release: state.hold(),
+    release: state.holds.take(),
   };
 }
 
@@ -135,6 +142,7 @@ function freeze(state: State, name: string): { slice: number; runs: Run[]; toChu
   const { columns, parts } = readable(state, name);
   const table = state.tables.get(name);
   return parts.flatMap((part) => {
+    for (const partition of part.map.partitions.values()) partition.seal(GROUPS_WORTH_A_RUN);
     const toChunk = (stored: Rows): Chunk => {
       if (table) return chunkOf(stored, table.offsets.slice(0, columns.length));
       const rows = new Rows(columns.length + 1, stored.count);

@@ -4,6 +4,7 @@ import { Refusal } from '../rows/refusal.js';
 import { DAY_MS } from '../rows/time-zone.js';
 import { Dataflow } from '../runtime/dataflow.js';
 import { Dictionary } from '../runtime/dictionary.js';
+import { Holds } from '../runtime/holds.js';
 import { Linker } from '../runtime/linker.js';
 import { Pager } from '../runtime/maps/pager.js';
 import type { StoredMap } from '../runtime/maps/stored-map.js';
@@ -43,14 +44,14 @@ export class State implements Relations {
   readonly scalars = createScalars(this.dictionary);
   readonly pager: Pager;
   readonly observers = new Set<Observer>();
-  /** The open snapshots. While there are any, no run is deleted and no text number is freed. */
-  readonly holds = new Set<Promise<void>>();
+  readonly holds = new Holds();
   /** Views that are being filled, and are in no catalog yet. */
   unfinished: Dataflow[] = [];
 
   constructor(
     readonly store: Store,
     memoryBytes: number,
+    private readonly maxJoined?: number,
   ) {
     this.pager = new Pager(store, memoryBytes);
   }
@@ -75,19 +76,6 @@ export class State implements Relations {
     return new Linker(this.dictionary, this.scalars);
   }
 
-  /** Returns the way to end the hold. */
-  hold(): () => void {
-    let release = (): void => {};
-    const held = new Promise<void>((resolve) => {
-      release = (): void => {
-        this.holds.delete(held);
-        resolve();
-      };
-    });
-    this.holds.add(held);
-    return release;
-  }
-
   /** The relations of `catalog`: those that run already, and new, empty ones. It changes nothing. */
   prepare(catalog: Catalog): Relations {
     const tables = new Map<string, Table>();
@@ -101,7 +89,9 @@ export class State implements Relations {
       const isKept = this.catalog.views.includes(schema);
       views.set(
         schema.name,
-        isKept ? this.view(schema.name) : new Dataflow(compile(schema, catalog), this.linker(), this.pager, mapOf),
+        isKept
+          ? this.view(schema.name)
+          : new Dataflow(compile(schema, catalog, this.maxJoined), this.linker(), this.pager, mapOf),
       );
     }
     return { catalog, tables, views };

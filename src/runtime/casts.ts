@@ -30,7 +30,7 @@ export function castFor(from: SqlType, to: SqlType, scalars: Scalars, dictionary
     return round && parsed !== NULL ? round(parsed) : parsed;
   };
 
-  if (from.kind === to.kind && to.kind !== 'decimal') return (word) => word;
+  if (from.kind === to.kind && !isExact(to)) return (word) => word;
   if (to.kind === 'text') {
     const spell =
       from.kind === 'timestamp' ? (text: string): string => text.replace('T', ' ').replace(/\.?0*Z$/, '') : String;

@@ -6,6 +6,7 @@
 import { TextPool } from '../rows/text-pool.js';
 import { type Column, idOfHandle, isExact, isHandle, NULL } from '../rows/types.js';
 import type { Store, StoreWrite } from '../store/store.js';
+import type { Holds } from './holds.js';
 import { grown, type Rows } from './rows.js';
 
 const PAGE_BITS = 12;
@@ -42,6 +43,7 @@ export class Dictionary {
   /** For each number, twice the rows that hold it, plus 1 if a trigger made it. */
   private uses = new Float64Array(PAGE);
   private readonly pinned = new Map<number, number>();
+  private readonly unusedSince = new Map<number, number>();
   private readonly dirtyTexts = new Set<number>();
   private dirtyUses = new Uint8Array(1);
   private derivedCount = 0;
@@ -56,6 +58,7 @@ export class Dictionary {
   intern(bytes: Uint8Array, start: number, end: number): number {
     const before = this.pool.insertions;
     const id = this.pool.intern(bytes, start, end);
+    if (this.unusedSince.size > 0) this.unusedSince.delete(id);
     if (this.pool.insertions !== before) {
       this.reserve(id + 1);
       this.dirtyTexts.add(id >> PAGE_BITS);
@@ -115,16 +118,15 @@ export class Dictionary {
     this.sweepAt = Math.max(MIN_SWEEP, this.derivedCount * 2);
   }
 
-  /** Frees the numbers that nothing holds, and says whether there were any. */
-  freeUnused(): boolean {
+  freeUnused(holds: Holds): void {
     const unused: number[] = [];
     for (let id = 0; id < this.pool.size; id++) {
       if (this.uses[id] === 0 && this.pool.lengths[id] >= 0 && !this.pinned.has(id)) unused.push(id);
     }
-    for (const id of unused) this.dirtyTexts.add(id >> PAGE_BITS);
-    this.pool.release(unused);
-    if (unused.length > 0) this.generation++;
-    return unused.length > 0;
+    const freed = holds.freeable(unused, this.unusedSince);
+    for (const id of freed) this.dirtyTexts.add(id >> PAGE_BITS);
+    this.pool.release(freed);
+    if (freed.length > 0) this.generation++;
   }
 
   /** The pages that changed. A page of texts is their lengths (-1 for a free number), then their bytes. */

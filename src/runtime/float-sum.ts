@@ -44,7 +44,7 @@ function exactTotal(words: Float64Array, at: number, scalars: Scalars): bigint {
   return toUnits(words[at]) + toUnits(words[at + 1]) + scalars.toBigInt(words[at + 2]);
 }
 
-function toUnits(value: number): bigint {
+export function toUnits(value: number): bigint {
   bits.setFloat64(0, Math.abs(value));
   const exponent = bits.getBigUint64(0) >> 52n;
   const fraction = BigInt.asUintN(52, bits.getBigUint64(0));
@@ -52,7 +52,7 @@ function toUnits(value: number): bigint {
   return value < 0 ? -units : units;
 }
 
-function fromUnits(units: bigint): number {
+export function fromUnits(units: bigint): number {
   const magnitude = units < 0n ? -units : units;
   const dropped = Math.max(0, magnitude.toString(16).length * 4 - 64);
   // The last bit stands for all that was dropped, so that a near tie rounds the right way.

@@ -5,12 +5,16 @@
  * on disk has its output taken back and is listed in `missed`, to be run again once the group is loaded.
  */
 import type { Expression } from '../../sql/plan.js';
+import { variablesIn } from '../expression.js';
 import { type Statement, type Step, type Summand, type Trigger, widthOf } from '../program.js';
 import { CodeWriter } from './expressions.js';
 import type { Source } from './source.js';
 
 /** `(changes, out, missed, readers) => void`, with one `GroupReader` for each step. */
 export function statementFunction(trigger: Trigger, statement: Statement): Source {
+  const group = statement.gather && variablesIn(statement.gather.columns.slice(0, -1));
+  const binds = group?.map((variable, offset) => ({ variable, offset })) ?? trigger.binds;
+  const weight = group ? '1' : `words[at + ${trigger.input.columns.length}]`;
   const writer = new CodeWriter();
   const skipUnless = (conditions: Expression[]): string[] =>
     conditions.map((condition) => `if (!${writer.holds(condition)}) continue;`);
@@ -33,10 +37,10 @@ export function statementFunction(trigger: Trigger, statement: Statement): Sourc
     'const { words, width, count } = changes;',
     ...statement.steps.map((_, depth) => `const reader${depth} = readers[${depth}], key${depth} = reader${depth}.key;`),
     'for (let row = 0, at = 0; row < count; row++, at += width) {',
-    ...trigger.binds.map(({ variable, offset }) => `const v${variable} = words[at + ${offset}];`),
-    ...trigger.computed.map(({ variable, value }) => `const v${variable} = ${writer.word(value)};`),
+    ...binds.map(({ variable, offset }) => `const v${variable} = words[at + ${offset}];`),
+    ...(group ? [] : trigger.computed).map(({ variable, value }) => `const v${variable} = ${writer.word(value)};`),
     ...skipUnless(statement.conditions),
-    `const weight = ${statement.sign < 0 ? '0 - ' : ''}words[at + ${trigger.input.columns.length}];`,
+    `const weight = ${statement.sign < 0 ? '0 - ' : ''}${weight};`,
     ...(joins ? ['const mark = out.count;', 'let waits = false;'] : []),
     ...loops,
     ...(joins ? ['if (waits) { out.count = mark; missed.copy(words, at); }'] : []),

@@ -7,11 +7,11 @@ import type { Variable } from '../expression.js';
 import { determinedBy } from '../keys.js';
 
 /** A star of n tables has 2^n sub-joins. Only the small ones are stored. */
-const MAX_JOINED = 3;
+export const MAX_JOINED = 3;
 
-export function isWorthStoring(atoms: Atom[], key: Variable[]): boolean {
+export function isWorthStoring(atoms: Atom[], key: Variable[], maxJoined: number): boolean {
   return (
-    atoms.length <= MAX_JOINED &&
+    atoms.length <= maxJoined &&
     atoms.some((atom) => {
       const determined = determinedBy(atoms, variablesOf([atom]));
       return key.every((variable) => determined.has(variable));

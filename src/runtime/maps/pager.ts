@@ -37,6 +37,7 @@ export class Pager {
   nextRun = 0;
   /** Runs that no map needs now. The last checkpoint or an open snapshot still may. */
   garbage: number[] = [];
+  readonly garbageSince = new Map<number, number>();
   readonly residents = new Set<Resident>();
   private readonly retired: Resident[] = [];
   private readonly wanted = new Map<Run, Set<number>>();

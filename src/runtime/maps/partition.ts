@@ -67,15 +67,19 @@ export class Partition implements Resident {
     return [...this.runs, this.pack(table, groups)];
   }
 
-  /** Moves what has changed into a run. With `merges` at 'all', nothing that was deleted stays in any run. */
-  async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
+  /** Moves what has changed into a run, if that is at least `groupCount` groups. */
+  seal(groupCount: number): void {
     const table = this.loaded;
-    if (table?.dirtyGroups.length) {
-      const replacesAll = this.isComplete && table.dirtyGroups.length * 4 >= table.groups.count;
-      const groups = replacesAll ? table.filledGroups() : table.dirtyGroups;
-      this.replaceRuns(replacesAll ? 0 : this.runs.length, this.pack(table, groups));
-      table.markSaved();
-    }
+    if (!table || table.dirtyGroups.length < groupCount) return;
+    const replacesAll = this.isComplete && table.dirtyGroups.length * 4 >= table.groups.count;
+    const groups = replacesAll ? table.filledGroups() : table.dirtyGroups;
+    this.replaceRuns(replacesAll ? 0 : this.runs.length, this.pack(table, groups));
+    table.markSaved();
+  }
+
+  /** With `merges` at 'all', nothing that was deleted stays in any run. */
+  async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
+    this.seal(1);
     // Each run stays at least twice the size of those after it, so a row is rewritten O(log n) times.
     let from = this.runs.length - 1;
     for (let entries = 0; from > 0; from--) {

@@ -2,7 +2,7 @@ import type { MapSpec } from '../../compiler/program.js';
 import { Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import type { GroupTable } from './group-table.js';
-import { scanRuns } from './merge.js';
+import { EVERYTHING, scanRuns } from './merge.js';
 import type { Pager } from './pager.js';
 import { NONE, ON_DISK, Partition } from './partition.js';
 import type { Run } from './run.js';
@@ -84,6 +84,14 @@ export class StoredMap {
   /** One partition's rows, in chunks that are reused. */
   scan(slice = 0): AsyncGenerator<Rows> {
     return scanRuns(this.pager, this.freeze(slice));
+  }
+
+  /** The key of each group of an unsliced map that has never left memory. */
+  groupKeys(): Rows {
+    const table = this.tableOf(EVERYTHING, 0);
+    const keys = new Rows(this.spec.groupWidth);
+    for (const group of table.filledGroups()) keys.copy(table.groups.words, group * table.groups.width);
+    return keys;
   }
 
   freeze(slice: number): Run[] {

@@ -13,6 +13,7 @@ interface LinkedStatement {
   run: StatementFunction;
   readers: GroupReader[];
   target: { map: StoredMap; rows: Rows } | null;
+  gather: LinkedStatement | undefined;
 }
 
 /** Runs the generated triggers of a linear stage. */
@@ -75,14 +76,17 @@ export class Sum implements Operator {
     }
   }
 
-  private async execute({ run, readers, target }: LinkedStatement, changes: Rows, out: Rows): Promise<void> {
-    for (let pending = changes; pending.count > 0; ) {
-      const missed = new Rows(changes.width, 0);
+  private async execute({ run, readers, target, gather }: LinkedStatement, changes: Rows, out: Rows): Promise<void> {
+    if (gather) await this.execute(gather, changes, out);
+    const batch = gather?.target?.map;
+    for (let pending = batch?.groupKeys() ?? changes; pending.count > 0; ) {
+      const missed = new Rows(pending.width, 0);
       run(pending, target?.rows ?? out, missed, readers);
       if (missed.count > 0) await this.wiring.pager.fetch();
       pending = missed;
     }
     for (const reader of readers) reader.release();
+    batch?.dropAll();
     if (!target?.rows.count) return;
     await target.map.add(target.rows);
     target.rows.clear();
@@ -93,6 +97,7 @@ export class Sum implements Operator {
     const { target, steps, columns, values } = statement;
     return {
       statement,
+      gather: statement.gather && this.link(trigger, statement.gather),
       run: linker.link(statementFunction(trigger, statement)),
       readers: steps.map((step) => new GroupReader(step, this.wiring.map(step.map), linker)),
       target: target && { map: this.wiring.map(target), rows: new Rows(columns.length + values.length) },
