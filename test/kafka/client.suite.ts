@@ -65,6 +65,11 @@ export function clientSuite(cluster: Cluster) {
     await send(first, 'aborted 4');
     await send(cluster.producer, 'plain', Buffer.alloc(4));
     await first.abort();
+    // The marker is written after the answer, and must come between the second transaction's records.
+    const client = cluster.client();
+    await eventually(async () =>
+      expect(await client.offsets(await client.ensureTopic(topic), LATEST, 'all')).toEqual([7]),
+    );
     await send(second, 'aborted 5');
     await second.abort();
     await good.commit();
