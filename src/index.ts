@@ -8,14 +8,14 @@
  *     await cotrail.close();
  */
 import { EventEmitter } from 'node:events';
-import type { Counts } from './engine/api.js';
+import type { Counts } from './engine/status.js';
 import { batchOf } from './formats/objects.js';
 import { quoted } from './rows/quoted.js';
 import { Refusal } from './rows/refusal.js';
 import type { Idempotent, Row, Service, ServiceOptions, TopDocument, ViewQuery } from './service/api.js';
 import { openService } from './service/open.js';
 
-export type { Counts, EngineStatus } from './engine/api.js';
+export type { Counts, EngineStatus } from './engine/status.js';
 export { Refusal, type RefusalKind } from './rows/refusal.js';
 export type { Value } from './rows/types.js';
 export type * from './service/api.js';

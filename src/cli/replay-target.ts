@@ -1,6 +1,6 @@
 /** Where `replay` writes: a running server, or a data folder that it opens itself. */
 import { createHash } from 'node:crypto';
-import type { Counts } from '../engine/api.js';
+import type { Counts } from '../engine/status.js';
 import { csvHeader, RowEncoder } from '../formats/encode.js';
 import type { Batch } from '../rows/batch.js';
 import { quoted } from '../rows/quoted.js';

@@ -51,10 +51,13 @@ function describeStage(stage: Stage, event = 'on'): string[] {
       );
     case 'ranking': {
       const bound = 'map' in stage.settings ? `${stage.settings.map.name}.bound` : stage.settings.bound;
+      const { columns, values } = stage.pairs;
+      const names = [...columns.map(({ name }) => name), ...values, 'floor', '(shared - equal)'];
+      const filters = stage.filters.map((filter) => ` and ${describeExpression(filter, names)}`).join('');
       return block(
         'on commit',
         `${stage.name}: first ${stage.limit} of each group of ${stage.pairs.name} by ${describeOrder(stage.order, stage.pairs)}`,
-        `  where shared = popcount(${stage.partitionBits.map.name} & ${stage.memberBits.map.name}) > 0 and shared - equal <= ${bound}`,
+        `  where shared = popcount(${stage.partitionBits.map.name} & ${stage.memberBits.map.name}) > 0 and shared - equal <= ${bound}${filters}`,
         '-- O(1) for each changed pair, and O(limit) popcounts for each group; a pair that fails sleeps until it could pass',
       );
     }

@@ -12,7 +12,8 @@ const MAX_EXPRESSION_NODES = 20_000;
 
 export class Lowering {
   /** Equal plans are one relation, so a view that is named twice is maintained once. */
-  private readonly relations = new Map<string, Relation>();
+  private readonly relations = new Map<number, Relation>();
+  private readonly numbers = new Map<Plan | string, number>();
   private nextVariable = 0;
 
   constructor(private readonly catalog: Catalog) {}
@@ -59,12 +60,26 @@ export class Lowering {
   }
 
   private atomOf(plan: Plan): Term {
-    const signature = JSON.stringify(plan, (field, value) => (field === 'name' ? undefined : value));
+    const signature = this.numberOf(plan);
     const relation = this.relations.get(signature) ?? this.relationOf(plan);
     this.relations.set(signature, relation);
     const variables = relation.columns.map(() => this.nextVariable++);
     const columns = variables.map((variable, index) => reference(variable, relation.columns[index]));
     return { sign: 1, atoms: [{ relation, variables, computed: [] }], conditions: [], columns, values: [[]] };
+  }
+
+  /** The same number for equal plans, whatever they call their columns. */
+  private numberOf(plan: Plan): number {
+    const known = this.numbers.get(plan);
+    if (known !== undefined) return known;
+    const signature = JSON.stringify(plan, (field, value) => {
+      if (field === 'inputs') return value.map((input: Plan) => this.numberOf(input));
+      if (field === 'input' || field === 'left' || field === 'right') return this.numberOf(value);
+      return field === 'name' ? undefined : value;
+    });
+    const number = this.numbers.get(signature) ?? this.numbers.size;
+    this.numbers.set(signature, number).set(plan, number);
+    return number;
   }
 
   private relationOf(plan: Plan): Relation {

@@ -113,6 +113,8 @@ export interface Ranking {
   memberBits: BitRows;
   /** One row for each partition: its key, its bound, and columns for the output. */
   settings: { input: Stage; map: MapSpec } | { bound: number };
+  /** Further tests, over a row of `pairs` followed by its count. */
+  filters: Expression[];
   /** Counts the slices that a pair may have lost. */
   losses: MapSpec;
   order: SortKey[];

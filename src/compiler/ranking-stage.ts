@@ -1,7 +1,7 @@
 /** Lays out the stage for a top-N with a deferred bound. */
 import type { Column } from '../rows/types.js';
 import type { RelationOf, Slicing, Term } from './calculus.js';
-import type { Variable } from './expression.js';
+import { substitute, type Variable } from './expression.js';
 import {
   type BitRows,
   countingMap,
@@ -11,6 +11,7 @@ import {
   type Stage,
   type StageOf,
   type Stream,
+  widthOf,
 } from './program.js';
 import type { DeferredBound } from './rules/deferred-bound.js';
 
@@ -82,6 +83,12 @@ export function rankingStream(builder: Builder, top: RelationOf<'top'>, match: D
     name,
     ...shape,
     ...{ input, pairs, partitionBits, memberBits, settings, outputs, limit },
+    filters: match.filters.map((filter) =>
+      substitute(filter, (column) => ({
+        ...column,
+        index: column.index === count ? widthOf(pairs) : pairOffsetOf(column.index),
+      })),
+    ),
     losses: countingMap(`${name}_losses`, { columns: [], sliceOf: null }),
     order: match.order.map((key) => ({ ...key, column: pairOffsetOf(key.column) })),
     map: rankedMap(name, shape, partition.length, limit),

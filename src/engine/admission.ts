@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { ABSENT, type Batch, Op } from '../rows/batch.js';
 import { DAY_MS } from '../rows/time-zone.js';
 import { NULL, type TableSchema, type TableWindow } from '../rows/types.js';
-import type { Counts, Window } from './api.js';
+import type { Counts, Window } from './status.js';
 
 const STREAK_THAT_MOVES_THE_CLOCK = 100;
 

@@ -3,6 +3,7 @@ import type { Batch } from '../rows/batch.js';
 import type { SqlType, Value } from '../rows/types.js';
 import type { Catalog } from '../sql/plan.js';
 import type { Store } from '../store/store.js';
+import type { Counts, EngineStatus, Window } from './status.js';
 
 export interface EngineOptions {
   store: Store;
@@ -26,12 +27,6 @@ export type Change =
    * With `expected`, the whole write is refused unless that is the note's value when its turn comes. */
   | { kind: 'note'; key: string; value: string | null; expected?: string | null };
 
-export interface Counts {
-  accepted: number;
-  expired: number;
-  waiting: number;
-}
-
 export interface Receipt extends Counts {
   /** The log position of the commit. */
   position: number;
@@ -43,13 +38,6 @@ export interface Chunk {
   columns: Float64Array[];
   /** How many times each row is present; in a change, negative for a removal. */
   weights: Float64Array;
-}
-
-/** Epoch milliseconds; `until` is excluded. */
-export interface Window {
-  from: number;
-  until: number;
-  clock: number;
 }
 
 /** Text numbers are small integers, fit to index an array. */
@@ -91,24 +79,6 @@ export interface Reader {
   /** The rows, waiting ones too, whose named columns hold these values. With the leading key it is a lookup, not a scan. */
   select(relation: string, equals: Record<string, Value>): Promise<Record<string, Value>[]>;
   snapshot(relations: string[]): Promise<Snapshot>;
-}
-
-export interface TableStatus extends Counts {
-  name: string;
-  rows: number;
-  window: Window | null;
-}
-
-export interface EngineStatus {
-  position: number;
-  tables: TableStatus[];
-  cacheBytes: number;
-  diskBytes: number;
-  texts: number;
-  commits: number;
-  commitSeconds: number;
-  /** Why writes are refused, while they are. */
-  failure: string | null;
 }
 
 export interface EngineApi {

@@ -1,13 +1,14 @@
 import { Refusal } from '../rows/refusal.js';
 import { refuseFuture } from '../rows/time.js';
 import { bindRequest } from '../sql/request.js';
-import type { Change, Counts, EngineOptions } from './api.js';
+import type { Change, EngineOptions } from './api.js';
 import { loadCheckpoint, saveCheckpoint } from './checkpoint.js';
 import { fillAtOnce, newViewsOf } from './fill.js';
 import { Followers } from './followers.js';
 import { refuseMisfit } from './intern.js';
 import { appendEntry, type Entry, entriesAfter } from './log.js';
 import { type Relations, State } from './state.js';
+import type { Counts } from './status.js';
 
 /** These bound the log, and with it the time that a restart takes. */
 const CHECKPOINT_AFTER = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };

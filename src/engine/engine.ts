@@ -3,24 +3,14 @@ import { describeProgram } from '../compiler/describe.js';
 import { Refusal } from '../rows/refusal.js';
 import type { Catalog } from '../sql/plan.js';
 import { bindRequest } from '../sql/request.js';
-import type {
-  Change,
-  Commit,
-  Counts,
-  EngineApi,
-  EngineOptions,
-  EngineStatus,
-  Reader,
-  Receipt,
-  Window,
-  Words,
-} from './api.js';
+import type { Change, Commit, EngineApi, EngineOptions, Reader, Receipt, Words } from './api.js';
 import { entriesOfCheckpoint } from './checkpoint.js';
 import { Committer } from './committer.js';
 import { Fill, newViewsOf } from './fill.js';
 import { batchesOf } from './modify.js';
 import { readerOf, wordsOf } from './reader.js';
 import type { Relations, State } from './state.js';
+import type { Counts, EngineStatus, Window } from './status.js';
 
 /** A commit stops taking queued writes once it has this many rows. */
 const ROWS_PER_COMMIT = 262_144;

@@ -14,8 +14,8 @@ import type { Catalog } from '../sql/plan.js';
 import { EMPTY_CATALOG } from '../sql/request.js';
 import type { Store } from '../store/store.js';
 import { admit } from './admission.js';
-import type { Counts } from './api.js';
 import { Notes } from './notes.js';
+import type { Counts } from './status.js';
 import { Table } from './table.js';
 
 /** Small enough that a pass's buffers stay near the processor, and large enough to spread its fixed costs. */

@@ -10,8 +10,8 @@ import type { Pager } from '../runtime/maps/pager.js';
 import { StoredMap } from '../runtime/maps/stored-map.js';
 import { compareWords, copyWords, Rows } from '../runtime/rows.js';
 import { type Streak, windowAt } from './admission.js';
-import type { Counts, Window } from './api.js';
 import { internRows } from './intern.js';
+import type { Counts, Window } from './status.js';
 
 /** What a checkpoint keeps of a table, beside its maps. */
 export interface TableFacts {

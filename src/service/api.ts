@@ -1,6 +1,6 @@
 /** The product as its edges see it: HTTP, Kafka, the command line and programs that import the package. */
 import type { Evidence, ScanOptions, ScanResult, TopDocument, Watch } from '../collisions/types.js';
-import type { Counts, EngineStatus } from '../engine/api.js';
+import type { Counts, EngineStatus } from '../engine/status.js';
 import type { Batch } from '../rows/batch.js';
 import type { Refusal } from '../rows/refusal.js';
 import type { Value } from '../rows/types.js';

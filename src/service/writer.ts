@@ -2,7 +2,8 @@
 import { Erasures } from '../collisions/erasures.js';
 import { CATCHING_UP } from '../collisions/list-feed.js';
 import { builtInTable, LOCATIONS, WATCHES } from '../collisions/schema.js';
-import type { Change, Counts, EngineApi } from '../engine/api.js';
+import type { Change, EngineApi } from '../engine/api.js';
+import type { Counts } from '../engine/status.js';
 import { batchOf } from '../formats/objects.js';
 import type { Batch } from '../rows/batch.js';
 import { isInCalendar } from '../rows/calendar.js';

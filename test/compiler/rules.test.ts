@@ -84,12 +84,12 @@ describe('bit rows under a deferred bound', () => {
     CREATE VIEW spending AS SELECT shop, customer, sum(amount) AS spent FROM sales GROUP BY shop, customer;
     CREATE VIEW open_hours AS SELECT DISTINCT shop, slice FROM events;
     CREATE VIEW online AS SELECT DISTINCT who, slice FROM events;`;
-  const query = ({ online = 'online', test = 'o.hours < 4', order = 's.spent DESC' }) => `
+  const query = ({ pairing = 'true', online = 'online', test = 'o.hours < 4', order = 's.spent DESC' }) => `
     SELECT * FROM (
       SELECT s.shop, s.customer, s.spent, o.hours,
              row_number() OVER (PARTITION BY s.shop ORDER BY ${order}, s.customer DESC) AS place
       FROM spending s
-      JOIN (SELECT h.shop, c.who, count(*) AS hours FROM open_hours h JOIN ${online} c ON c.slice = h.slice GROUP BY 1, 2) o
+      JOIN (SELECT h.shop, c.who, count(*) AS hours FROM open_hours h JOIN ${online} c ON c.slice = h.slice AND ${pairing} GROUP BY 1, 2) o
         ON o.shop = s.shop AND o.who = s.customer
       WHERE ${test}
     ) ranked WHERE place <= 2`;
@@ -102,6 +102,11 @@ describe('bit rows under a deferred bound', () => {
     const plan = await check(tables, query({}), draw);
     expect(plan).toContain('popcount');
     expect(plan).toContain('<= 3');
+  });
+
+  test('other conditions on the pair are tested with it', async () => {
+    const variant = { test: 'o.hours BETWEEN 2 AND 4 AND s.spent > 3', pairing: "(h.shop = 'a') <> (c.who < 9)" };
+    expect(await check(tables, query(variant), draw)).toContain('popcount');
   });
 
   test.each([

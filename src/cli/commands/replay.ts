@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { LOCATIONS } from '../../collisions/schema.js';
-import type { Counts } from '../../engine/api.js';
+import type { Counts } from '../../engine/status.js';
 import type { BadRows } from '../bad-rows.js';
 import { ExitCode, WrongCall } from '../exit.js';
 import { addFileFlags, type FileFlags, timeFlag } from '../file-flags.js';

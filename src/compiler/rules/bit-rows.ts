@@ -4,8 +4,9 @@
  * pair of keys, so it is never stored: a consumer that knows both keys computes it.
  */
 import type { TableSchema } from '../../rows/types.js';
+import type { Expression } from '../../sql/plan.js';
 import { components, type Relation, referenceTo, type Term, variablesOf } from '../calculus.js';
-import { readsOnly, variableOf, variablesIn } from '../expression.js';
+import { readsOnly, substitute, variableOf, variablesIn } from '../expression.js';
 import { isKey } from '../keys.js';
 import { complement } from './complement.js';
 import { alignmentOf, isSliced } from './slices.js';
@@ -25,6 +26,8 @@ export interface SharedSlices {
   sides: [BitSide, BitSide];
   /** Its columns are the aggregate's keys. */
   subtracted: Term | null;
+  /** Conditions on the aggregate's keys, by position. A group exists only where they hold. */
+  keyConditions: Expression[];
 }
 
 export function asSharedSlices(relation: Relation, column: number): SharedSlices | null {
@@ -44,7 +47,10 @@ export function asSharedSlices(relation: Relation, column: number): SharedSlices
 
   const alignment = alignmentOf(term.atoms);
   if (!alignment || (alignment.table.window?.slices ?? 0) > MAX_SLICES) return null;
-  const links = term.conditions.map((condition) => variablesIn([condition]));
+  const keyVariables = term.columns.map(variableOf);
+  const isOnKeys = (condition: Expression): boolean =>
+    variablesIn([condition]).every((at) => keyVariables.includes(at));
+  const links = term.conditions.filter((test) => !isOnKeys(test)).map((test) => variablesIn([test]));
   const sides = components(term.atoms, links, new Set([alignment.variable])).map((atoms): BitSide | null => {
     const own = variablesOf(atoms);
     const keys = [...term.columns.keys()].filter((key) => own.has(variableOf(term.columns[key]) ?? -1));
@@ -58,5 +64,13 @@ export function asSharedSlices(relation: Relation, column: number): SharedSlices
   if (sides.length !== 2 || !first || !second || first.keys.length + second.keys.length !== relation.keyCount) {
     return null;
   }
-  return { table: alignment.table, sides: [first, second], subtracted: parts && { ...parts.equal, sign: 1 } };
+  const keyConditions = term.conditions
+    .filter(isOnKeys)
+    .map((condition) => substitute(condition, (key) => ({ ...key, index: keyVariables.indexOf(key.index) })));
+  return {
+    keyConditions,
+    table: alignment.table,
+    sides: [first, second],
+    subtracted: parts && { ...parts.equal, sign: 1 },
+  };
 }

@@ -5,7 +5,7 @@
 import { scaleOf } from '../../rows/types.js';
 import type { Expression, SortKey } from '../../sql/plan.js';
 import { type Atom, type RelationOf, referenceTo, type Term, variablesOf } from '../calculus.js';
-import { BIGINT, call, integer, operandsOf, readsOnly, type Variable, variableOf } from '../expression.js';
+import { BIGINT, call, integer, operandsOf, readsOnly, substitute, type Variable, variableOf } from '../expression.js';
 import { isKey } from '../keys.js';
 import { asSharedSlices, type SharedSlices } from './bit-rows.js';
 
@@ -22,6 +22,8 @@ export interface DeferredBound {
   /** A term with the columns (partition, bound, extras), or a constant bound. */
   settings: Term | number;
   extras: Variable[];
+  /** Further conditions, on the count and the variables of `scores`. */
+  filters: Expression[];
   /** The variable of each input column of the top-N. */
   columns: Variable[];
   /** A total order of a partition's members. Each `column` is a variable of `scores`. */
@@ -88,13 +90,25 @@ function matchAround(
     columns.every((variable) => variable === count || perPartition(variable) || scored.variables.includes(variable));
   if (!isPlain) return null;
 
+  const isOnPair = (test: Expression): boolean => readsOnly(test, new Set([count, ...scored.variables]));
+  const conditions = term.conditions.filter((test) => !isOnPair(test));
+  const filters = [
+    ...term.conditions.filter(isOnPair),
+    ...shared.keyConditions.map((test) => substitute(test, (key) => ({ ...key, index: countKeys[key.index] }))),
+  ];
+
   let settings: DeferredBound['settings'];
   if (others.length > 0) {
     const isOneRow = isKey(others, partition) && partition.every((variable) => known.has(variable));
-    if (!isOneRow || ![bound, ...term.conditions].every((test) => readsOnly(test, known))) return null;
+    if (!isOneRow || ![bound, ...conditions].every((test) => readsOnly(test, known))) return null;
     const references = (variables: Variable[]): Expression[] => variables.map((at) => referenceTo(others, at));
-    settings = { ...term, atoms: others, columns: [...references(partition), bound, ...references(extras)] };
-  } else if (bound.kind === 'literal' && bound.value !== null && term.conditions.length === 0) {
+    settings = {
+      ...term,
+      conditions,
+      atoms: others,
+      columns: [...references(partition), bound, ...references(extras)],
+    };
+  } else if (bound.kind === 'literal' && bound.value !== null && conditions.length === 0) {
     settings = Number(bound.value);
   } else return null;
 
@@ -107,7 +121,7 @@ function matchAround(
   }
   order.push(...member.map((column) => ({ column, descending: false, nullsFirst: false })));
 
-  const roles = { scoreVariables: scored.variables, countKeys, count, partition, member, extras, columns };
+  const roles = { scoreVariables: scored.variables, countKeys, count, partition, member, extras, filters, columns };
   return { shared: { ...shared, sides }, scores: scored.relation, ...roles, settings, order, limit: top.limit };
 }
 

@@ -1,12 +1,14 @@
+import { rowFunction } from '../../compiler/codegen/expressions.js';
 import { comparator } from '../../compiler/codegen/order.js';
 import { BIGINT } from '../../compiler/expression.js';
-import type { StageOf } from '../../compiler/program.js';
+import { type StageOf, widthOf } from '../../compiler/program.js';
 import { isHandle, NULL } from '../../rows/types.js';
+import type { RowFunction } from '../linker.js';
 import { KeyTable } from '../maps/key-table.js';
 import { NONE, ON_DISK } from '../maps/partition.js';
 import type { StoredMap } from '../maps/stored-map.js';
 import { net } from '../net.js';
-import { Rows } from '../rows.js';
+import { copyWords, Rows } from '../rows.js';
 import { BitRows, NO_KEY } from './bit-rows.js';
 import { type Field, Front } from './front.js';
 import { StoredOperator, type Wiring } from './operator.js';
@@ -22,6 +24,8 @@ export class Ranking extends StoredOperator {
   private readonly writer: RankedWriter;
   private readonly field: Field;
   private readonly ring: Int32Array;
+  private readonly filters: RowFunction[];
+  private readonly tested: Float64Array;
   /** Numbers the partitions, for `fronts`. */
   private readonly keys: KeyTable;
   private readonly fronts = new Map<number, Front>();
@@ -42,6 +46,8 @@ export class Ranking extends StoredOperator {
     this.memberBits = new BitRows(stage.memberBits, wiring.map(stage.memberBits.map));
     this.writer = new RankedWriter(this.map, this.output);
     this.ring = new Int32Array(this.partitionBits.wordCount);
+    this.filters = stage.filters.map((filter) => wiring.linker.link(rowFunction(filter)));
+    this.tested = new Float64Array(widthOf(stage.pairs) + 1);
     this.keys = new KeyTable(groupWidth, groupWidth);
     this.field = {
       pairs: this.pairs.tableOf(NO_KEY, 0),
@@ -199,8 +205,9 @@ export class Ranking extends StoredOperator {
       waits ||= bitRow === ON_DISK;
       const shared = bitRow < 0 ? 0 : this.memberBits.countShared(bitRow, this.ring);
       const count = shared - pairs.words[row * pairs.width + equalAt];
-      if (shared > 0 && count <= front.bound) passed.push(row, count);
-      else if (shared > 0) front.park(row, shared);
+      if (shared === 0) continue;
+      if (count > front.bound) front.park(row, shared);
+      else if (this.filters.length === 0 || this.passesFilters(row, count)) passed.push(row, count);
     }
     if (waits) return null;
     if (passed.length === limit * 2) front.trim(used);
@@ -209,6 +216,13 @@ export class Ranking extends StoredOperator {
       return this.test(front, first);
     }
     return passed;
+  }
+
+  private passesFilters(row: number, count: number): boolean {
+    const { words, width } = this.field.pairs;
+    copyWords(words, row * width, this.tested, 0, width);
+    this.tested[width] = count;
+    return this.filters.every((filter) => filter(this.tested, 0) === 1);
   }
 
   /** The partition's key, its bound and its other settings; null if it has none. */

@@ -1,0 +1,32 @@
+/** What the engine reports of itself. It names no Node type, since the package exports it. */
+
+export interface Counts {
+  accepted: number;
+  expired: number;
+  waiting: number;
+}
+
+/** Epoch milliseconds; `until` is excluded. */
+export interface Window {
+  from: number;
+  until: number;
+  clock: number;
+}
+
+export interface TableStatus extends Counts {
+  name: string;
+  rows: number;
+  window: Window | null;
+}
+
+export interface EngineStatus {
+  position: number;
+  tables: TableStatus[];
+  cacheBytes: number;
+  diskBytes: number;
+  texts: number;
+  commits: number;
+  commitSeconds: number;
+  /** Why writes are refused, while they are. */
+  failure: string | null;
+}
