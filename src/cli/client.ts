@@ -2,7 +2,6 @@
 import { randomUUID } from 'node:crypto';
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BACKFILL_LEASE_MS, refusalKindOf } from '../http/protocol.js';
@@ -53,11 +52,14 @@ export class Client {
 
   /** The server-sent events of a route, until the server ends them. */
   async *events<T>(route: string): AsyncGenerator<{ name: string; data: T }> {
-    let name = 'message';
-    for await (const line of createInterface({ input: await this.open('GET', route) })) {
-      if (line.startsWith('event: ')) name = line.slice('event: '.length);
-      else if (line.startsWith('data: ')) yield { name, data: JSON.parse(line.slice('data: '.length)) };
-      else if (line === '') name = 'message';
+    let rest = '';
+    for await (const chunk of (await this.open('GET', route)).setEncoding('utf8')) {
+      const events = (rest + chunk).split('\n\n');
+      rest = events.pop() ?? '';
+      for (const event of events) {
+        const [, name = 'message', json] = /^(?:event: (\w+)\n)?data: (.*)$/s.exec(event) ?? [];
+        if (json) yield { name, data: JSON.parse(json) };
+      }
     }
   }
 

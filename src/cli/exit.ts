@@ -12,6 +12,7 @@ const SYSTEM_ERRORS: Record<string, (error: NodeJS.ErrnoException) => string> = 
   EISDIR: ({ path }) => `${path ?? 'that path'} is a folder. Name a file.`,
   EEXIST: ({ path }) => `${path} exists already. Choose another name, or remove it first.`,
   ENOSPC: () => 'the disk is full. Free some space and run this again.',
+  ECONNRESET: () => 'the server broke off the connection. See its log, and run this again.',
   EADDRINUSE: ({ message }) => `${message}. Stop what listens there, or choose another --port.`,
   EADDRNOTAVAIL: ({ message }) => `${message}. Give --host an address of this machine.`,
 };

@@ -11,8 +11,9 @@ interface Pair {
   rank: number | undefined;
 }
 
-/** A list may change hundreds of times a second, and evidence is read from disk. */
-const REFRESH_MS = 1000;
+/** A list may change hundreds of times a second, and evidence is read from disk: the longer that takes, the longer the rest. */
+const LEAST_REST_MS = 1000;
+const REST_FOR_WORK = 4;
 
 const picture = new WeekPicture(byId('week'), describeSlice);
 let pair: Pair | undefined;
@@ -40,6 +41,7 @@ async function refresh(signal: AbortSignal): Promise<void> {
   loading = true;
   while (stale && pair && !signal.aborted) {
     const { watched, candidate, rank } = pair;
+    const began = performance.now();
     stale = false;
     await attempt(byId('evidence-error'), async () => {
       const evidence = await get<Evidence>(path`v1/watches/${watched}/candidates/${candidate}`, signal);
@@ -47,7 +49,7 @@ async function refresh(signal: AbortSignal): Promise<void> {
       picture.draw(evidence);
       byId('evidence-body').setAttribute('aria-busy', 'false');
     });
-    await pause(REFRESH_MS);
+    await pause(Math.max(LEAST_REST_MS, REST_FOR_WORK * (performance.now() - began)));
   }
   if (!signal.aborted) loading = false;
 }

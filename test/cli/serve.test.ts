@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from '
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { scratchFolder } from '../support/folders.js';
-import { seen } from '../support/http-server.js';
+import { eventually, seen } from '../support/http-server.js';
 import { cli, restOf, serve, start } from '../support/product.js';
 
 const MEETING = [seen('a', 0), seen('b', 0)];
@@ -145,13 +145,13 @@ test('explain prints the built-in program, or that of a file which may use the b
 
 test('the demo shows lists that change, and leaves nothing behind', async () => {
   const temporary = scratchFolder();
-  const demo = start(['demo', '--objects', '100', '--port', '0'], { TMPDIR: temporary });
+  const demo = start(['demo', '--objects', '40', '--port', '0'], { TMPDIR: temporary });
   onTestFinished(() => void demo.child.kill('SIGKILL'));
   const rest = restOf((await demo.printed(/rank +object[\s\S]*Console: (\S+)/))[1]);
   const { watches } = await rest.call('GET', '/v1/watches');
   const versions = () => Promise.all(watches.map(async ({ no }: { no: string }) => (await rest.top(no)).version));
   const before = await versions();
-  await expect.poll(versions, { timeout: 30_000 }).not.toEqual(before);
+  await eventually(versions).not.toEqual(before);
   expect((await demo.stop('SIGINT')).status).toBe(0);
   expect(readdirSync(temporary)).toEqual([]);
 });

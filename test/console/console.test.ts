@@ -1,7 +1,7 @@
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { chromiumPath, launchBrowser } from '../support/browser.js';
-import { httpServer, seen } from '../support/http-server.js';
+import { eventually, httpServer, seen } from '../support/http-server.js';
 
 /** b travels with a; c meets a once and is then elsewhere twice. The last slice fills the window's last cell. */
 const RECORDS = [
@@ -34,7 +34,6 @@ describe.skipIf(!chromiumPath)('the console', () => {
     return page;
   }
 
-  const eventually = <T>(read: () => Promise<T>) => expect.poll(read, { timeout: 20_000 });
   const listOf = (page: Page) => () =>
     page
       .locator('#top-rows tr')

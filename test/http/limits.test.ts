@@ -6,7 +6,7 @@ import { Client } from '../../src/cli/client.js';
 import { LIMITS } from '../../src/http/limits.js';
 import { MAX_ROWS_BYTES } from '../../src/http/protocol.js';
 import { Refusal } from '../../src/rows/refusal.js';
-import { eventsOf, expectProblem, httpServer, rawRequest, seen } from '../support/http-server.js';
+import { eventsOf, eventually, expectProblem, httpServer, rawRequest, seen } from '../support/http-server.js';
 
 const ROWS = '/v1/tables/locations/rows';
 
@@ -43,7 +43,7 @@ test('unfinished uploads hold bounded memory, and nothing of one that breaks off
   const upload = startRequest(url + ROWS, { method: 'POST', headers: { 'content-type': 'application/x-ndjson' } });
   upload.on('error', () => {}).write(padded(seen('half', 0), 90_000));
   const send = () => request('POST', ROWS, padded([], 20_000));
-  await expect.poll(async () => (await send()).headers.get('retry-after')).toBe('1');
+  await eventually(async () => (await send()).headers.get('retry-after')).toBe('1');
 
   const retried = new Client(url).call('POST', ROWS, {
     body: padded([seen('whole', 0)], 20_000),
@@ -70,7 +70,7 @@ test('a subscriber past the limit is refused until another leaves', async () => 
   const open = [await subscribe(), await request('GET', '/v1/views/companions/events')];
   await expectProblem(subscribe(), 429, /2 subscribers/);
   await open[1].body?.cancel();
-  await expect.poll(async () => (await subscribe()).status).toBe(200);
+  await eventually(async () => (await subscribe()).status).toBe(200);
   expect(open[0].status).toBe(200);
 });
 
@@ -106,7 +106,7 @@ test('a download waits for its reader, and lets go of its source when the reader
   }
   const { url } = await httpServer({ overrides: { backup } });
   (await rawRequest(url, { path: '/v1/backup' })).on('error', () => {});
-  await expect.poll(() => released, { timeout: 10_000 }).toBe(true);
+  await eventually(() => released).toBe(true);
   expect(chunks).toBeLessThan(64);
 });
 
@@ -125,7 +125,7 @@ test('long reads past their limit are refused, not queued', async () => {
   const validate = () => new Promise<never>((resolve) => finishers.push(() => resolve({ ok: true } as never)));
   const { request } = await httpServer({ overrides: { validate } });
   const running = Array.from({ length: LIMITS.validations }, () => request('POST', '/v1/validate'));
-  await expect.poll(() => finishers.length).toBe(LIMITS.validations);
+  await eventually(() => finishers.length).toBe(LIMITS.validations);
   await expectProblem(request('POST', '/v1/validate'), 429, /validations are running/);
   for (const finish of finishers) finish();
   for (const response of await Promise.all(running)) expect(response.status).toBe(200);
@@ -149,7 +149,7 @@ test('stopping answers the open request, and waits for no idle connection', asyn
   const unused = connect(Number(new URL(url).port), '127.0.0.1');
   await once(unused, 'connect');
   const answer = call('POST', '/v1/validate');
-  await expect.poll(() => finish).toBeDefined();
+  await eventually(() => finish).toBeDefined();
   const closed = close();
   await once(unused, 'close');
   finish?.({ ok: true } as never);

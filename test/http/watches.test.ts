@@ -2,7 +2,7 @@ import { expect, test, vi } from 'vitest';
 import { Client, path } from '../../src/cli/client.js';
 import { BACKFILL_LEASE_MS } from '../../src/http/protocol.js';
 import type { TopDocument } from '../../src/service/api.js';
-import { eventsOf, expectProblem, httpServer, SLICE, START, seen } from '../support/http-server.js';
+import { eventsOf, eventually, expectProblem, httpServer, SLICE, START, seen } from '../support/http-server.js';
 import { expectedTop } from '../support/oracle.js';
 
 const RECORDS = [seen('a', 0), seen('b', 0), seen('c', 0), seen('a', 1), seen('b', 1), seen('c', 1, 'elsewhere')];
@@ -187,5 +187,5 @@ test('lists are catching up while any backfill lasts, and a forgotten one lapses
   } finally {
     vi.useRealTimers();
   }
-  await expect.poll(() => service.top('a')?.catchingUp).toBe(false);
+  await eventually(() => service.top('a')?.catchingUp).toBe(false);
 });

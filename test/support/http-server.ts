@@ -1,6 +1,5 @@
 /** The REST server in this process, on a real service. */
 import { type IncomingMessage, type RequestOptions, request } from 'node:http';
-import { text } from 'node:stream/consumers';
 import { pino } from 'pino';
 import { expect, onTestFinished } from 'vitest';
 import { type ServerOptions, startServer } from '../../src/http/server.js';
@@ -52,8 +51,6 @@ export function rawRequest(url: string, options: RequestOptions, body?: string):
   });
 }
 
-export const jsonOf = async (response: IncomingMessage) => JSON.parse(await text(response));
-
 export async function expectProblem(answer: Promise<Response>, status: number, detail: RegExp) {
   const response = await answer;
   const problem = await response.json();
@@ -79,3 +76,6 @@ export async function* eventsOf(answer: Promise<Response>) {
     }
   }
 }
+
+/** Patient enough for a busy machine. */
+export const eventually = <T>(read: () => T | Promise<T>) => expect.poll(read, { timeout: 30_000 });

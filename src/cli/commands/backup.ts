@@ -3,7 +3,6 @@ import { rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
-import { Refusal } from '../../rows/refusal.js';
 import { syncFolder } from '../../store/folder.js';
 import { WrongCall } from '../exit.js';
 import { addExamples, addUrlFlag } from '../flags.js';
@@ -31,11 +30,7 @@ async function backup(file: string, { url }: { url: string }): Promise<void> {
     await syncFolder(dirname(file));
   } catch (error) {
     await rm(partial, { force: true });
-    if ((error as NodeJS.ErrnoException).code !== 'ECONNRESET') throw error;
-    throw new Refusal(
-      'unavailable',
-      'the server broke off, so no backup was written. See its log, and run this again.',
-    );
+    throw error;
   }
   console.error(`Wrote ${file} (${output.bytesWritten.toLocaleString('en')} bytes).`);
 }

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { LOCATIONS, WATCHES } from '../../collisions/schema.js';
-import type { Service, ViewQuery } from '../../service/api.js';
+import type { Service, ViewEvent, ViewQuery } from '../../service/api.js';
 import type { Catalog } from '../../sql/plan.js';
 import { atMost, LIMITS } from '../limits.js';
 import { auditEvent, auditQuery, type Route, type RouteContext, route, writeOptions } from '../route.js';
@@ -11,7 +11,8 @@ import { type Parameters, parseViewQuery } from '../view-query.js';
 type OfView = { Params: { view: string } };
 
 export function viewRoutes(context: RouteContext): Route[] {
-  const { service, subscribers } = context;
+  const { service } = context;
+  const follow = viewFollowers(context);
 
   function auditRead(request: FastifyRequest<OfView>, filters: ViewQuery['filters'] = []): void {
     const relation = request.params.view;
@@ -91,13 +92,7 @@ export function viewRoutes(context: RouteContext): Route[] {
         ),
       },
       async handle(request, reply) {
-        const subscriber = subscribers.add(reply);
-        const stop = await service.followView(request.params.view, ({ kind, ...content }) => {
-          const event = eventText(JSON.stringify(content), kind === 'change' ? undefined : kind);
-          if (kind === 'dropped') subscriber.end(event);
-          else subscriber.send(event);
-        });
-        subscriber.onClose(stop);
+        await follow(request.params.view, reply);
         auditRead(request);
         return reply;
       },
@@ -111,6 +106,31 @@ export function viewRoutes(context: RouteContext): Route[] {
       handle: ({ params }) => service.explain(params.view),
     }),
   ];
+}
+
+/** A snapshot is held in memory whole, so subscribers take theirs in turn. A change is written out once for all. */
+function viewFollowers({ service, subscribers }: RouteContext): (view: string, reply: FastifyReply) => Promise<void> {
+  const texts = new WeakMap<ViewEvent, string>();
+  let turn: Promise<unknown> = Promise.resolve();
+
+  async function follow(view: string, reply: FastifyReply): Promise<void> {
+    if (reply.raw.closed) return;
+    const subscriber = subscribers.add(reply);
+    const stop = await service.followView(view, (event) => {
+      const { kind, ...content } = event;
+      const text = texts.get(event) ?? eventText(JSON.stringify(content), kind === 'change' ? undefined : kind);
+      texts.set(event, text);
+      if (kind === 'dropped') subscriber.end(text);
+      else subscriber.send(text);
+    });
+    subscriber.onClose(stop);
+  }
+
+  return (view, reply) => {
+    const following = turn.then(() => follow(view, reply));
+    turn = following.catch(() => {});
+    return following;
+  };
 }
 
 /** Nothing is yielded before the first page, so a failure to read it is still an ordinary problem. */
