@@ -161,10 +161,24 @@ function translateSubquery(context: Context, syntax: SubLink): Term {
   const operator = builtinName(syntax.operName) || '=';
   const isAny = syntax.subLinkType === 'ANY_SUBLINK';
   const tested = rowOf(context, syntax.testexpr);
-  const row = columns.map((column, i) => ({ sql: `q.c${i}`, type: typed(column).type }));
+  const rowAs = (name: (i: number) => string): Term[] =>
+    columns.map((column, i) => ({ sql: name(i), type: typed(column).type }));
+  const row = rowAs((i) => `q.c${i}`);
   if (row.length === 1) {
     const [left, right] = alike([tested[0], row[0]]);
     return condition(`${left.sql} ${operator} ${isAny ? 'ANY' : 'ALL'} (SELECT ${right.sql} FROM (${sql}) q)`);
+  }
+  if (!bodyOf('RowExpr', syntax.testexpr).args?.every((arg) => 'ColumnRef' in arg)) {
+    // Inside the subquery an aggregate would change its meaning, so the subquery's rows are brought out as a list.
+    const outside = tested.map((term, i) => (term.type ? { sql: `p['t${i}']`, type: term.type } : term));
+    const fields = [...tested.map((term, i) => `t${i}: ${typed(term).sql}`), `found: (SELECT list(q) FROM (${sql}) q)`];
+    const outcome = `CASE ${comparison(
+      operator,
+      outside,
+      rowAs((i) => `q['c${i}']`),
+    )} WHEN ${isAny} THEN 3 WHEN ${!isAny} THEN 1 ELSE 2 END`;
+    const best = `list_transform([{${fields}}], lambda p: list_max(list_transform(p['found'], lambda q: ${outcome})))[1]`;
+    return condition(`[${!isAny}, NULL, ${isAny}][coalesce(${best}, 1)]`);
   }
   const some = (test: string): string =>
     `EXISTS (SELECT 1 FROM (${sql}) q WHERE ${comparison(operator, tested, row)} ${test})`;

@@ -4,6 +4,7 @@
  * `slice` from `*`, and every order is completed by the selected columns, which is how cotrail breaks ties.
  */
 import type { JoinExpr, Node, SelectStmt, WindowDef } from 'libpg-query';
+import { hasAggregate } from '../sql/bind-groups.js';
 import { defaultName } from '../sql/column-name.js';
 import { bareName, isStar } from '../sql/scope.js';
 import { bodyOf, itemsOf, namesOf } from '../sql/syntax.js';
@@ -171,12 +172,14 @@ function translateSelect(names: Names, syntax: SelectStmt): Rows {
     return output ? sqlOf(output) : print(node);
   };
   const distinctOn = syntax.distinctClause?.filter((node) => Object.keys(node).length > 0).map(printSorted) ?? [];
+  const isGrouped = syntax.groupClause || syntax.havingClause || hasAggregate([syntax.targetList, syntax.sortClause]);
   const clauses = [
     `SELECT ${distinctOn.length > 0 ? `DISTINCT ON (${distinctOn})` : syntax.distinctClause ? 'DISTINCT' : ''} ${selectList(outputs)}`,
     from.length > 0 && `FROM ${from.map((rows) => rows.sql)}`,
     syntax.whereClause && `WHERE ${translateCondition(context, syntax.whereClause)}`,
-    (syntax.groupClause || syntax.havingClause) && `GROUP BY ${syntax.groupClause?.map(printGrouped) ?? '()'}`,
-    syntax.havingClause && `HAVING ${translateCondition(context, syntax.havingClause)}`,
+    isGrouped && `GROUP BY ${syntax.groupClause?.map(printGrouped) ?? '()'}`,
+    // Unless it counts, DuckDB 2.0 loses the row of a correlated aggregate over no input under DISTINCT or UNION.
+    isGrouped && `HAVING count(*) >= 0 AND ${translateCondition(context, syntax.havingClause)}`,
     ordering(context, syntax, outputs, printSorted, distinctOn.length > 0),
   ];
   return { sql: clauses.filter(Boolean).join(' '), columns: outputs };

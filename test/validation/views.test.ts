@@ -45,6 +45,8 @@ test.each([
   'SELECT a + 1 AS next, grouping(a + 1), count(*) FROM t GROUP BY ROLLUP (next), GROUPING SETS ((), ())',
   "SELECT s, s LIKE 'a\\\\_' AS matches, x::text, a / 0 AS none, at::text FROM t WHERE s <> 'it''s'",
   "WITH c (k, v) AS (VALUES (2, 'x'), (3.5, NULL)) SELECT k, v FROM c JOIN t ON a = k UNION SELECT '1', 'y'",
+  "SELECT a, (a + 1, count(*)) IN (SELECT 3, 3 FROM u) AS found, (a, '1') <> ALL (SELECT a, 1 FROM u) FROM t GROUP BY a",
+  'SELECT a, 9 >= ALL (SELECT DISTINCT sum(a) FROM t WHERE t.a = u.a) FROM u',
   'SELECT a FROM u WHERE a = ANY (ARRAY[2, 3]) AND 1 = 1.0',
 ])('right rows pass, and a lost row does not: %s', async (query) => {
   const db = await open(query);
