@@ -74,6 +74,7 @@ test('any id works in a path', async () => {
   await expectProblem(request('PUT', `/v1/watches/${'x'.repeat(257)}`), 400, /256/);
   await expectProblem(request('PUT', `/v1/watches/${'x'.repeat(20_000)}`), 431, /16 KB/);
   await expectProblem(request('PUT', '/v1/watches/'), 400, /empty/);
+  await expectProblem(request('DELETE', '/v1/objects/'), 400, /empty/);
   await expectProblem(request('PUT', '/v1/watches/100%'), 400, /%25/);
 });
 

@@ -1,3 +1,4 @@
+import { Refusal } from '../../rows/refusal.js';
 import { parseTime } from '../../rows/time.js';
 import { parseDuration } from '../../sql/interval.js';
 import { atMost, LIMITS } from '../limits.js';
@@ -60,6 +61,8 @@ export function objectRoutes(context: RouteContext): Route[] {
       idempotent: true,
       answers: { 204: noContent('Erased.') },
       async handle(request, reply) {
+        // A script whose variable is unset must not be told that it erased somebody.
+        if (request.params.no === '') throw new Refusal('invalid', 'the id is empty, so nothing was erased');
         await service.erase(request.params.no, writeOptions(request));
         await service.audit(auditEvent(request, 'erase', [request.params.no]));
         return reply.code(204).send();
