@@ -49,6 +49,8 @@ async function measure(example: Example): Promise<string[]> {
     program: engine.explain(example.view),
   }));
   const firstOrderProgram = await withEngine(example, async (engine) => engine.explain(example.view), 1);
+  // Or else the first run alone would pay for the JIT, and first-order deltas would look better than they are.
+  await runCotrail(workload, Math.ceil(changes / 10));
   const own = await runCotrail(workload, changes);
   console.log(`\n${example.name}: cotrail ${rateOf(own)} changes/s`);
 
