@@ -6,7 +6,7 @@ import { keyOfSum } from './keys.js';
 import { Lowering } from './lower.js';
 import { countingMap, mapsOf, type Program, type Stage } from './program.js';
 import { MAX_JOINED } from './rules/helper-maps.js';
-import { sliceFirst, slicingOfSum } from './rules/slices.js';
+import { mayExpireInSteps, sliceFirst, slicingOfSum } from './rules/slices.js';
 import { StageBuilder } from './stages.js';
 
 /** No helper map joins more than `maxJoined` inputs. With 1, the deltas are of the first order. */
@@ -54,7 +54,7 @@ export function compile(view: ViewSchema, catalog: Catalog, maxJoined = MAX_JOIN
   });
   const stages = builder.stages.filter((stage) => !parts.some(({ projection }) => projection === stage));
   makeNamesUnique(stages);
-  return { view: view.name, columns, key, stages, parts };
+  return { view: view.name, columns, key, stages, parts, expiresInSteps: mayExpireInSteps(stages) };
 }
 
 const projectsOneMap = ({ sign, atoms }: Term): boolean =>

@@ -138,6 +138,8 @@ export interface Program {
   columns: Column[];
   key: number[] | null;
   stages: Stage[];
+  /** Whether an expiring slice may go through the stages a part at a time. */
+  expiresInSteps: boolean;
   parts: { stored: Stage & { map: MapSpec }; projection: StageOf<'sum'> }[];
 }
 

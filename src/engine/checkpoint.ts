@@ -79,16 +79,38 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
 
 export async function loadCheckpoint(state: State): Promise<void> {
   const { store, pager } = state;
-  const [saved] = await store.get('state', [MANIFEST_KEYS.from]);
-  const manifest: Manifest | null = saved && JSON.parse(saved.toString());
-  pager.nextRun = manifest?.nextRun ?? 0;
+  const manifest = await readManifest(store);
+  pager.nextRun = manifest.nextRun;
+  pager.garbage = manifest.garbage;
   // Runs that were evicted after the checkpoint will be made again by the log.
   await store.write('state', [deletion({ from: blockKey(pager.nextRun, 0), until: blockKey(LAST_RUN, 0) })]);
-  if (!manifest) return;
+  await state.dictionary.restoreTexts(store, manifest.textCount);
+  await restoreFrom(manifest, state);
+}
 
+/** Forgets all that came after the checkpoint. Texts keep their numbers, and open snapshots their runs. */
+export async function returnToCheckpoint(state: State): Promise<void> {
+  const { pager } = state;
+  const manifest = await readManifest(state.store);
+  for (const view of state.views.values()) view.drop();
+  for (const map of state.maps) map.dropAll();
+  Object.assign(state, { catalog: EMPTY_CATALOG, tables: new Map(), views: new Map(), unfinished: [] });
+  await pager.flush();
+  await restoreFrom(manifest, state);
+  const inUse = new Set(state.maps.flatMap(runsOf));
+  pager.garbage = pager.garbage.filter((run) => !inUse.has(run));
+}
+
+async function readManifest(store: Store): Promise<Manifest> {
+  const [saved] = await store.get('state', [MANIFEST_KEYS.from]);
+  if (saved) return JSON.parse(saved.toString());
+  return { position: 0, nextRun: 0, garbage: [], textCount: 0, definitions: [], tables: [], views: [] };
+}
+
+async function restoreFrom(manifest: Manifest, state: State): Promise<void> {
+  const { store, pager } = state;
   state.position = manifest.position;
-  pager.garbage = manifest.garbage;
-  await state.dictionary.restore(store, manifest.textCount);
+  await state.dictionary.restoreUses(store);
   await state.notes.restore(store);
   let catalog = EMPTY_CATALOG;
   for (const definition of manifest.definitions) {

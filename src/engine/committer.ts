@@ -2,16 +2,20 @@ import { Refusal } from '../rows/refusal.js';
 import { refuseFuture } from '../rows/time.js';
 import { bindRequest } from '../sql/request.js';
 import type { Change, EngineOptions } from './api.js';
-import { loadCheckpoint, saveCheckpoint } from './checkpoint.js';
+import { loadCheckpoint, returnToCheckpoint, saveCheckpoint } from './checkpoint.js';
 import { fillAtOnce, newViewsOf } from './fill.js';
 import { Followers } from './followers.js';
 import { refuseMisfit } from './intern.js';
-import { appendEntry, type Entry, entriesAfter } from './log.js';
+import { appendEntry, type Entry, entriesAfter, revokeEntry } from './log.js';
 import { type Relations, State } from './state.js';
 import type { Counts } from './status.js';
 
 /** These bound the log, and with it the time that a restart takes. */
 const CHECKPOINT_AFTER = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };
+
+/** How much of the memory budget one statement's output may take. The maps that it feeds take as much again. */
+const PASS_SHARE = 1 / 4;
+const MIN_PASS_BYTES = 64 << 20;
 
 /** Makes changes durable and then applies them. Its caller runs one thing at a time. */
 export class Committer {
@@ -23,6 +27,8 @@ export class Committer {
   storeFailure: string | null = null;
   /** Set if a commit broke off half applied. Nothing may be read after that. */
   fault: Refusal | null = null;
+  /** False after a checkpoint that failed, since it may have freed texts that the one before it holds. */
+  private matchesCheckpoint = true;
   private sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
 
   constructor(private readonly options: EngineOptions) {
@@ -33,7 +39,7 @@ export class Committer {
   async recover(): Promise<void> {
     const { state } = this;
     await loadCheckpoint(state);
-    for await (const entry of entriesAfter(state.store, state.position)) await this.apply(entry, null);
+    await this.replay();
     // What was replayed may have outlived only the process, and is about to be published.
     await state.store.sync();
     const { minPosition = 0 } = this.options;
@@ -69,12 +75,8 @@ export class Committer {
       await state.pager.flush();
       return appendEntry(state.store, entry);
     });
-    const counts = await this.guard(async () => {
-      this.followers.beginCommit();
-      const applied = await this.apply(entry, relations);
-      this.followers.endCommit();
-      return applied;
-    });
+    const counts = await this.guard(() => this.applyOrTakeBack(entry, relations));
+    if (counts instanceof Refusal) throw counts;
     this.commits++;
     this.commitMs += performance.now() - started;
     return counts;
@@ -93,7 +95,9 @@ export class Committer {
 
   async checkpoint(purges: boolean): Promise<void> {
     this.sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
+    this.matchesCheckpoint = false;
     await this.writing(() => saveCheckpoint(this.state, purges));
+    this.matchesCheckpoint = true;
     await this.state.trim();
   }
 
@@ -102,6 +106,35 @@ export class Committer {
       if (!this.fault && this.sinceCheckpoint.entries > 0) await this.checkpoint(false);
     } finally {
       await this.state.store.close();
+    }
+  }
+
+  /** What the log holds may have been acknowledged, so it is applied whatever it takes. */
+  private async replay(): Promise<void> {
+    const { state } = this;
+    this.sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
+    for await (const entry of entriesAfter(state.store, state.position)) await this.apply(entry, null);
+    state.pager.passWords = Math.max(MIN_PASS_BYTES, this.options.memoryBytes * PASS_SHARE) / 8;
+  }
+
+  /** A commit that turns out not to fit is struck from the log, and the state is made again without it. */
+  private async applyOrTakeBack(entry: Entry, relations: Relations | null): Promise<Counts[] | Refusal> {
+    const { state } = this;
+    const { catalog } = state;
+    try {
+      this.followers.beginCommit();
+      const counts = await this.apply(entry, relations);
+      this.followers.endCommit();
+      return counts;
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      await revokeEntry(state.store, entry.position);
+      if (!this.matchesCheckpoint) throw error;
+      state.pager.passWords = Number.POSITIVE_INFINITY;
+      await returnToCheckpoint(state);
+      await this.replay();
+      state.catalog = catalog;
+      return error;
     }
   }
 

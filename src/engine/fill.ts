@@ -1,3 +1,4 @@
+import { Refusal } from '../rows/refusal.js';
 import type { Dataflow } from '../runtime/dataflow.js';
 import { scanRuns } from '../runtime/maps/merge.js';
 import type { Run } from '../runtime/maps/run.js';
@@ -57,6 +58,8 @@ export class Fill implements Observer {
 
   /** Feeds one pass of stored rows. Returns false once there are none left. */
   async step(): Promise<boolean> {
+    if (this.state.unfinished !== this.views)
+      throw new Refusal('unavailable', 'The engine took back a write while the view was filling. Try again.');
     const { done, value } = await this.chunks.next();
     if (!done) await this.propagate(new Map([[value.table.schema.name, value.rows]]), false);
     return !done;
@@ -65,6 +68,7 @@ export class Fill implements Observer {
   /** After this the views are current, so no commit may run before they are installed. */
   async finish(): Promise<void> {
     while (await this.step());
+    await this.propagate(new Map(), false);
     const changes = new Map<string, Rows>();
     for (const [table, { frozen, backlog }] of this.inputs) {
       const { name } = table.schema;
@@ -73,7 +77,6 @@ export class Fill implements Observer {
       for (const [slice, runs] of frozen) {
         if (isLive(slice)) continue;
         for (const view of this.views) await view.expire(name, slice, () => scanRuns(this.state.pager, runs));
-        await this.propagate(new Map(), false);
       }
       const live = new Rows(backlog.width);
       for (let at = 0; at < backlog.end; at += backlog.width)

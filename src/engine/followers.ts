@@ -22,6 +22,7 @@ export class Followers implements Observer {
   }
 
   beginCommit(): void {
+    this.tableChanges.clear();
     this.followed = new Set([...this.followers].flatMap(({ relations }) => relations));
     for (const [name, view] of this.state.views) view.isFollowed = this.followed.has(name);
   }
@@ -42,7 +43,6 @@ export class Followers implements Observer {
     };
     for (const [{ schema, offsets }, rows] of this.tableChanges)
       report(schema.name, rows, offsets.slice(0, schema.columns.length));
-    this.tableChanges.clear();
     for (const [name, { changes, program }] of this.state.views) report(name, changes, [...program.columns.keys()]);
     for (const { relations, listener } of this.followers) {
       listener({

@@ -30,6 +30,11 @@ export async function appendEntry(store: Store, entry: Entry): Promise<number> {
   return value.length;
 }
 
+export async function revokeEntry(store: Store, position: number): Promise<void> {
+  await store.write('log', [{ kind: 'deleteRange', from: keyOf(position), until: LOG_KEYS.until }]);
+  await store.sync();
+}
+
 export async function* entriesAfter(store: Store, position: number): AsyncGenerator<Entry> {
   for await (const { key, value } of store.range('log', keyOf(position + 1), LOG_KEYS.until)) {
     if (!key.equals(keyOf(++position))) throw new Error('The data folder is damaged: the log has a gap.');

@@ -4,13 +4,15 @@ import type { Pager } from './maps/pager.js';
 import { StoredMap } from './maps/stored-map.js';
 import { Aggregate } from './operators/aggregate.js';
 import { Distinct } from './operators/distinct.js';
-import type { Operator, StoredOperator, Wiring } from './operators/operator.js';
+import { type Operator, StoredOperator, type Wiring } from './operators/operator.js';
 import { Ranking } from './operators/ranking.js';
 import { Source, Unit } from './operators/source.js';
 import { Store } from './operators/store.js';
 import { Sum } from './operators/sum.js';
 import { Top } from './operators/top.js';
 import { Rows } from './rows.js';
+
+const ROWS_PER_STEP = 32_768;
 
 /** Rows of one map, and how they become rows of the view. */
 export interface Part {
@@ -65,8 +67,10 @@ export class Dataflow implements Wiring {
     return this.isFollowed || this.readByStages.has(stage);
   }
 
-  expired(stage: Stage, slice: number): Promise<Rows> {
-    const rows = this.expiredRows.get(stage) ?? this.operator(stage).expired(slice);
+  expired(stage: Stage): Promise<Rows> {
+    const operator = this.operator(stage);
+    const rows =
+      this.expiredRows.get(stage) ?? (operator instanceof Sum ? operator.expired() : Promise.resolve(this.none));
     this.expiredRows.set(stage, rows);
     return rows;
   }
@@ -88,27 +92,49 @@ export class Dataflow implements Wiring {
     for (const [stage, operator] of this.operators) if (stage.kind !== 'source') operator.output.clear();
   }
 
-  /** Drops a slice whose rows are in the table's map, or else in `stored`. What that changes goes on in the next pass. */
+  /**
+   * Takes a slice's share out of every sum over slices, and drops it. No change may be pending.
+   * The table's rows for it are in the table's map, or else in `stored`.
+   */
   async expire(table: string, slice: number, stored?: () => AsyncIterable<Rows>): Promise<void> {
-    for (const [stage, operator] of this.operators) {
-      const isSource = operator instanceof Source && stage.sliceOf === table;
-      if (stored && isSource) this.expiredRows.set(stage, operator.expired(slice, stored()));
-    }
-    for (const operator of this.operators.values()) await operator.expire?.(table, slice);
-    if (this.isFollowed) {
-      const gone = new Map<Stage, Rows>();
-      for (const { stored } of this.program.parts) {
-        if (stored.sliceOf === table) gone.set(stored, await this.expired(stored, slice));
+    let step = new Map<Stage, Rows>();
+    // Retracting nothing shows which stages' rows are asked for.
+    for (const stage of await this.retract(table, step)) {
+      const operator = this.operator(stage);
+      if (!(operator instanceof StoredOperator)) continue;
+      for await (const rows of stage.kind === 'source' && stored ? stored() : operator.map.scan(slice)) {
+        const gone = step.get(stage) ?? new Rows(stage.columns.length + 1, rows.count);
+        operator.presentAll(rows, -1, gone);
+        step.set(stage, gone);
+        if (gone.count < ROWS_PER_STEP || !this.program.expiresInSteps) continue;
+        await this.retract(table, step);
+        await this.propagate(() => undefined, false);
+        await this.pager.trim(this.linker.dictionary.memoryBytes);
+        step = new Map();
       }
-      this.project(({ stored }) => gone.get(stored) ?? this.none);
     }
-    this.expiredRows.clear();
+    await this.retract(table, step);
+    for (const operator of this.operators.values()) await operator.dropped?.(table);
     for (const map of this.maps) if (map.spec.sliceOf === table) map.drop(slice);
+    await this.propagate(() => undefined, false);
   }
 
   drop(): void {
     for (const map of this.maps) map.dropAll();
     this.linker.release();
+  }
+
+  /** Returns the stages whose expired rows were asked for. */
+  private async retract(table: string, gone: Map<Stage, Rows>): Promise<Stage[]> {
+    for (const [stage, rows] of gone) this.expiredRows.set(stage, Promise.resolve(rows));
+    for (const operator of this.operators.values()) await operator.expire?.(table);
+    if (this.isFollowed) {
+      for (const { stored } of this.program.parts) if (stored.sliceOf === table) await this.expired(stored);
+      this.project(({ stored }) => gone.get(stored) ?? this.none);
+    }
+    const asked = [...this.expiredRows.keys()];
+    this.expiredRows.clear();
+    return asked;
   }
 
   private project(rowsOf: (part: Program['parts'][number]) => Rows): void {

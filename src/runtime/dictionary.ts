@@ -156,15 +156,10 @@ export class Dictionary {
     this.dirtyUses.fill(0);
   }
 
-  async restore(store: Store, size: number): Promise<void> {
+  async restoreTexts(store: Store, size: number): Promise<void> {
     this.reserve(size);
-    for await (const { key, value } of store.range('state', DICTIONARY_KEYS.from, DICTIONARY_KEYS.until)) {
-      const first = key.readUInt32BE(1) * PAGE;
-      if (key[0] === USES) {
-        this.uses.set(new Float64Array(new Uint8Array(value).buffer), first);
-        continue;
-      }
-      const count = Math.min(PAGE, size - first);
+    for await (const { key, value } of store.range('state', Buffer.of(TEXTS), Buffer.of(TEXTS + 1))) {
+      const count = Math.min(PAGE, size - key.readUInt32BE(1) * PAGE);
       for (let index = 0, at = count * 4; index < count; index++) {
         const length = value.readInt32LE(index * 4);
         this.pool.restoreNext(length < 0 ? null : value.subarray(at, at + length));
@@ -172,6 +167,13 @@ export class Dictionary {
       }
     }
     if (this.pool.size !== size) throw new Error('The data folder is damaged: part of the dictionary is missing.');
+  }
+
+  async restoreUses(store: Store): Promise<void> {
+    this.uses.fill(0);
+    for await (const { key, value } of store.range('state', Buffer.of(USES), Buffer.of(USES + 1))) {
+      this.uses.set(new Float64Array(new Uint8Array(value).buffer), key.readUInt32BE(1) * PAGE);
+    }
     this.derivedCount = this.uses.reduce((count, uses) => count + (uses % 2), 0);
   }
 

@@ -1,9 +1,13 @@
+import { Refusal } from '../rows/refusal.js';
+
 const KEPT_WORDS = 1 << 22;
 
 /** A growing list of rows of words, side by side. `words` is replaced as it grows. */
 export class Rows {
   words: Float64Array;
   count = 0;
+  /** `append` refuses to grow past this. */
+  maxWords = Number.POSITIVE_INFINITY;
 
   constructor(
     readonly width: number,
@@ -20,7 +24,7 @@ export class Rows {
   /** Adds a row for the caller to fill, and returns where it starts. */
   append(): number {
     const at = this.count++ * this.width;
-    if (at + this.width > this.words.length) this.words = grown(this.words, (at + this.width) * 2);
+    if (at + this.width > this.words.length) this.grow(at + this.width);
     return at;
   }
 
@@ -40,6 +44,16 @@ export class Rows {
   clear(): void {
     this.count = 0;
     if (this.words.length > KEPT_WORDS) this.words = new Float64Array(0);
+  }
+
+  private grow(words: number): void {
+    if (words > this.maxWords) {
+      throw new Refusal(
+        'no-room',
+        'This changes more rows of a view at once than fit in memory. Raise --memory, or send less at a time.',
+      );
+    }
+    this.words = grown(this.words, Math.min(words * 2, this.maxWords));
   }
 }
 

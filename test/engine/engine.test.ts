@@ -112,6 +112,58 @@ test('a view fills from stored rows while writes and expiry go on', async () => 
   expect(await subject.validate()).toEqual({ checked: 2, differences: [] });
 });
 
+test.each([
+  ['in steps', BY_WHO],
+  [
+    'at once',
+    'CREATE MATERIALIZED VIEW v AS SELECT e.who, count(o.who) AS n FROM events e LEFT JOIN events o ON (o.slice, o.at) = (e.slice, e.at) AND o.who < e.who GROUP BY 1',
+  ],
+])('a large slice expires %s', async (_, view) => {
+  const subject = await SqlEngine.open(EVENTS + view);
+  await send(
+    subject,
+    range(80_000).map((number) => ({ who: `w${number % 7}`, at: START + (number >> 1) * 2300 })),
+  );
+  await subject.moveClock('events', START + 3 * DAY);
+  expect(await subject.validate()).toEqual({ checked: 1, differences: [] });
+  expect(await subject.rows('v')).toHaveLength(7);
+});
+
+describe('what cannot fit', () => {
+  const PAIRS = 'CREATE MATERIALIZED VIEW pairs AS SELECT a.who AS a, b.who AS b FROM events a, events b;';
+  const crowd = range(5000).map((number) => event(`w${number}`, 0));
+
+  test('a view is refused, and leaves nothing behind', async () => {
+    const subject = await SqlEngine.open(EVENTS, 1 << 20);
+    await send(subject, crowd);
+    await expect(subject.sql(PAIRS)).rejects.toMatchObject({ kind: 'no-room' });
+    await subject.sql(BY_WHO);
+    expect(subject.engine.catalog.views.map(({ name }) => name)).toEqual(['v']);
+  });
+
+  test('a write is taken back, and the engine goes on as if it had never come', async () => {
+    const subject = await SqlEngine.open(EVENTS + BY_WHO + PAIRS, 1 << 20);
+    const { engine } = subject;
+    await send(subject, [event('saved', -2)]);
+    await engine.checkpoint();
+    await send(subject, [event('logged', -1)]);
+    const before = [engine.position, engine.catalog, engine.words.findText('logged')];
+    await expect(send(subject, [...crowd, event('later', 1)])).rejects.toMatchObject({ kind: 'no-room' });
+    expect([engine.position, engine.catalog, engine.words.findText('logged')]).toEqual(before);
+    expect(await subject.rows('v')).toEqual([
+      ['logged', 1],
+      ['saved', 1],
+    ]);
+    await send(subject, [event('logged', 0)]);
+    await subject.restart({ checkpoint: true });
+    expect(await subject.rows('v')).toEqual([
+      ['logged', 2],
+      ['saved', 1],
+    ]);
+    expect([(await subject.engine.status()).texts, (await subject.validate()).differences]).toEqual([2, []]);
+  });
+});
+
 test('dropping a view and its table frees all their state', async () => {
   const subject = await SqlEngine.open(EVENTS + BY_WHO);
   await send(subject, [event('a', 0)]);

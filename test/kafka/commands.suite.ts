@@ -1,9 +1,12 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
+import { scratchFolder } from '../support/folders.js';
 import { expectedTop } from '../support/oracle.js';
 import { cli, serve } from '../support/product.js';
 import { sightings } from './bridged.js';
-import { type Cluster, eventually, unique } from './support.js';
+import { type Cluster, eventually, hasKcat, needs, run, unique } from './support.js';
 
 export function commandsSuite(cluster: Cluster) {
   test('records on a topic and a watch through REST give the right list on a topic', async () => {
@@ -39,6 +42,27 @@ export function commandsSuite(cluster: Cluster) {
       status: 1,
       stderr: expect.stringContaining('there is no topic missing'),
     });
+  });
+
+  test("the README's commands run as written", async (context) => {
+    needs(context, hasKcat, 'kcat');
+    const [, uses] = readFileSync('README.md', 'utf8').split(/^## (?:Use it|Speed)$/m);
+    const [_broker, server, ...commands] = [...uses.matchAll(/```sh\n(.*?)```/gs)].map(([, block]) => block);
+    const [topic, prefix] = [await cluster.topic(1), unique('cotrail')];
+    const adapted = (text: string) =>
+      text.replaceAll('127.0.0.1:9092', cluster.brokers).replaceAll('cotrail.top', `${prefix}.top`);
+    const flags = adapted(server).trim().split(' ').slice(5);
+    const product = await serve({ args: [...flags, '--topic', topic, '--prefix', prefix] });
+    const script = adapted(commands.join('echo\n'))
+      .replaceAll('http://127.0.0.1:8080', product.url)
+      .replaceAll('city.csv', join(scratchFolder(), 'city.csv'));
+    const [registered, consumed] = (await run('sh', ['-ec', script]))
+      .trim()
+      .split('\n')
+      .slice(-2)
+      .map((line) => JSON.parse(line));
+    expect(registered.top).toHaveLength(20);
+    expect(consumed).toEqual(registered);
   });
 
   test('generate writes the same records to a topic as to a file', async () => {

@@ -6,6 +6,7 @@
 import type { TableSchema } from '../../rows/types.js';
 import type { Atom, Slicing, Term } from '../calculus.js';
 import { type Variable, variableOf } from '../expression.js';
+import type { Stage } from '../program.js';
 
 export interface Alignment {
   table: TableSchema;
@@ -39,4 +40,22 @@ export function slicingOfSum(terms: Term[], candidates: number[]): Slicing | nul
 /** Puts the slice column first, where maps and stages keep it. */
 export function sliceFirst(slicing: Slicing | null, columns: number[]): number[] {
   return slicing ? [slicing.column, ...columns.filter((column) => column !== slicing.column)] : columns;
+}
+
+/**
+ * A slice is subtracted in steps, to bound memory, unless a half-subtracted slice could be seen: by a
+ * term that subtracts, whose counts might turn negative, or by a join with something that the steps change.
+ */
+export function mayExpireInSteps(stages: Stage[]): boolean {
+  const windowed = new Set<Stage>();
+  for (const stage of stages) {
+    const inputs =
+      stage.kind === 'sum' ? stage.triggers.map(({ input }) => input) : 'input' in stage ? [stage.input] : [];
+    if (stage.sliceOf || stage.kind === 'ranking' || inputs.some((input) => windowed.has(input))) windowed.add(stage);
+    if (stage.kind !== 'sum' || !inputs.some(({ sliceOf }) => sliceOf)) continue;
+    const statements = stage.triggers.flatMap((trigger) => trigger.statements);
+    if (statements.some(({ onExpiry, sign, gather }) => onExpiry && (gather?.sign ?? sign) < 0)) return false;
+    if (inputs.some((input) => !input.sliceOf && windowed.has(input))) return false;
+  }
+  return true;
 }

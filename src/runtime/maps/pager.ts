@@ -35,6 +35,8 @@ export class Pager {
   /** Counts passes, to tell which partitions were used longest ago. */
   clock = 0;
   nextRun = 0;
+  /** The most words that one statement may put out in one pass. */
+  passWords = Number.POSITIVE_INFINITY;
   /** Runs that no map needs now. The last checkpoint or an open snapshot still may. */
   garbage: number[] = [];
   readonly garbageSince = new Map<number, number>();

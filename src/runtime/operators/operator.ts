@@ -10,10 +10,10 @@ export interface Operator {
   output: Rows;
   /** Takes the inputs' changes. `settles` is true in the last pass of a commit. */
   run(settles: boolean): Promise<void>;
-  /** Takes a slice's share out of what is not sliced. It runs before any map drops the slice. */
-  expire?(table: string, slice: number): Promise<void>;
-  /** All that a sliced stage has emitted for a slice, negated. */
-  expired(slice: number): Promise<Rows>;
+  /** Takes expiring rows of `table` out of what is not sliced. No map has dropped their slice yet. */
+  expire?(table: string): Promise<void>;
+  /** Called once for each slice, after the last of its rows. */
+  dropped?(table: string): Promise<void>;
 }
 
 /** What an operator is built from. */
@@ -22,8 +22,8 @@ export interface Wiring {
   pager: Pager;
   map(spec: MapSpec): StoredMap;
   operator(stage: Stage): Operator;
-  /** `operator(stage).expired(slice)`, computed once however many ask. */
-  expired(stage: Stage, slice: number): Promise<Rows>;
+  /** The rows of a sliced stage that are expiring now, negated. They are computed only if asked for, and only once. */
+  expired(stage: Stage): Promise<Rows>;
   /** Whether anything reads the stage's changes. */
   isRead(stage: Stage): boolean;
 }
@@ -31,14 +31,12 @@ export interface Wiring {
 /** An operator whose whole output can be read back from one map. */
 export abstract class StoredOperator implements Operator {
   output: Rows;
-  private readonly width: number;
 
   constructor(
     readonly map: StoredMap,
     columnCount: number,
   ) {
-    this.width = columnCount + 1;
-    this.output = new Rows(this.width);
+    this.output = new Rows(columnCount + 1);
   }
 
   abstract run(settles: boolean): Promise<void>;
@@ -51,11 +49,5 @@ export abstract class StoredOperator implements Operator {
 
   presentAll({ words, width, end }: Rows, sign: 1 | -1, out: Rows): void {
     for (let at = 0; at < end; at += width) this.present(words, at, sign, out);
-  }
-
-  async expired(slice: number, stored: AsyncIterable<Rows> = this.map.scan(slice)): Promise<Rows> {
-    const out = new Rows(this.width);
-    for await (const rows of stored) this.presentAll(rows, -1, out);
-    return out;
   }
 }

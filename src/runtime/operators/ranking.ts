@@ -61,12 +61,15 @@ export class Ranking extends StoredOperator {
     };
   }
 
-  async expire(table: string, slice: number): Promise<void> {
+  async expire(table: string): Promise<void> {
     if (this.stage.memberBits.input.sliceOf !== table) return;
     await this.resume();
     for (const bits of [this.partitionBits, this.memberBits])
-      await bits.apply(await this.wiring.expired(bits.spec.input, slice));
-    await this.addLosses(1);
+      await bits.apply(await this.wiring.expired(bits.spec.input));
+  }
+
+  async dropped(table: string): Promise<void> {
+    if (this.stage.memberBits.input.sliceOf === table) await this.addLosses(1);
   }
 
   async run(settles: boolean): Promise<void> {

@@ -11,8 +11,4 @@ export class Unit implements Operator {
   output = new Rows(1);
 
   async run(): Promise<void> {}
-
-  async expired(): Promise<Rows> {
-    return new Rows(1);
-  }
 }

@@ -42,18 +42,19 @@ export class Sum implements Operator {
             trigger.binds.map(({ offset }) => offset),
           )
         : input.output;
-      for (const statement of statements) await this.execute(statement, changes, this.output);
+      for (const statement of statements)
+        await this.execute(statement, changes, this.output, this.wiring.pager.passWords);
     }
   }
 
-  expire(table: string, slice: number): Promise<void> {
+  expire(table: string): Promise<void> {
     // A sliced output is not told of expiry: its consumers drop the slice too, or ask for it.
-    return this.retract(table, slice, this.output, ({ target }) => target !== null || this.stage.sliceOf === null);
+    return this.retract(table, this.output, ({ target }) => target !== null || this.stage.sliceOf === null);
   }
 
-  async expired(slice: number): Promise<Rows> {
+  async expired(): Promise<Rows> {
     const out = new Rows(this.output.width);
-    await this.retract(this.stage.sliceOf, slice, out, ({ target }) => target === null);
+    await this.retract(this.stage.sliceOf, out, ({ target }) => target === null);
     return out;
   }
 
@@ -64,24 +65,30 @@ export class Sum implements Operator {
 
   private async retract(
     table: string | null,
-    slice: number,
     out: Rows,
     isWanted: (statement: LinkedStatement) => boolean,
   ): Promise<void> {
     for (const { trigger, statements } of this.triggers) {
       if (trigger.input.sliceOf !== table) continue;
       for (const linked of statements.filter((other) => other.statement.onExpiry && isWanted(other))) {
-        await this.execute(linked, await this.wiring.expired(trigger.input, slice), out);
+        await this.execute(linked, await this.wiring.expired(trigger.input), out);
       }
     }
   }
 
-  private async execute({ run, readers, target, gather }: LinkedStatement, changes: Rows, out: Rows): Promise<void> {
+  private async execute(
+    { run, readers, target, gather }: LinkedStatement,
+    changes: Rows,
+    out: Rows,
+    maxWords = Number.POSITIVE_INFINITY,
+  ): Promise<void> {
+    const into = target?.rows ?? out;
+    into.maxWords = maxWords;
     if (gather) await this.execute(gather, changes, out);
     const batch = gather?.target?.map;
     for (let pending = batch?.groupKeys() ?? changes; pending.count > 0; ) {
       const missed = new Rows(pending.width, 0);
-      run(pending, target?.rows ?? out, missed, readers);
+      run(pending, into, missed, readers);
       if (missed.count > 0) await this.wiring.pager.fetch();
       pending = missed;
     }
