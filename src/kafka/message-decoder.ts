@@ -35,6 +35,8 @@ export interface BadMessages {
 const FORMATS = ['json', 'csv', 'avro', 'debezium'] as const;
 /** Large enough to make a commit's own cost small. */
 const BATCH_ROWS = 50_000;
+/** A wide table's rows take room even where the messages leave their columns out. */
+const BATCH_CELLS = 2 ** 21;
 const BATCH_BYTES = 16 * 2 ** 20;
 /** This thread also answers reads, so it lets them in after every few milliseconds of decoding. */
 const TURN_BYTES = 256 * 1024;
@@ -75,7 +77,8 @@ export class MessageDecoder {
   async gather(reader: TopicReader, bad: BadMessages, maxMessages = Infinity, verdict?: Verdict): Promise<Gathered> {
     const last = { partition: -1, offset: -1 };
     let [messages, bytes, turnEnd] = [0, 0, TURN_BYTES];
-    while (messages < maxMessages && this.builder.count < BATCH_ROWS && bytes < BATCH_BYTES) {
+    const maxRows = Math.min(BATCH_ROWS, BATCH_CELLS / this.builder.table.columns.length);
+    while (messages < maxMessages && this.builder.count < maxRows && bytes < BATCH_BYTES) {
       const message = reader.next();
       if (!message) {
         if (reader.closed || reader.caughtUp) break;
