@@ -9,6 +9,14 @@ import { gridOf } from './grid.js';
 import type { ReadingOptions } from './reading.js';
 import { Slots } from './slots.js';
 
+/** Rows times columns. A cell that was left out takes no bytes of a payload, but eight of a batch. */
+const MAX_BATCH_CELLS = 32_000_000;
+const CUT_CELLS = 2_000_000;
+
+/** Where a reader that makes its own batches ends one: at `rows`, or sooner for a wide table. */
+export const rowsPerBatch = (table: TableSchema, rows: number): number =>
+  Math.min(rows, Math.floor(CUT_CELLS / table.columns.length));
+
 export interface BadRow {
   /** From 1, within its payload. */
   row: number;
@@ -35,6 +43,7 @@ export const describeBadRow = ({ column, reason }: Omit<BadRow, 'row'>, where: s
 export class BatchBuilder {
   readonly slots: Slots;
   readonly draft: Draft;
+  readonly maxRows: number;
   count = 0;
   private readonly columns: Float64Array[];
   private ops = new Uint8Array(16);
@@ -53,6 +62,7 @@ export class BatchBuilder {
     this.slots = new Slots(table, reading);
     this.draft = new Draft(this.slots.all, reading);
     this.applyGrid = reading.grid === undefined ? null : gridOf(reading.grid, this.slots);
+    this.maxRows = Math.floor(MAX_BATCH_CELLS / table.columns.length);
     this.timeColumn = table.window?.timeColumn ?? -1;
     this.columns = table.columns.map(() => new Float64Array(this.ops.length));
   }
@@ -132,8 +142,11 @@ export class BatchBuilder {
   }
 
   private grow(): void {
-    const { ops, columns } = this;
-    this.ops = new Uint8Array(ops.length * 4);
+    const { ops, columns, maxRows } = this;
+    if (ops.length === maxRows) {
+      throw new Refusal('too-large', `this table takes ${maxRows} rows at a time. Send them in several parts.`);
+    }
+    this.ops = new Uint8Array(Math.min(ops.length * 4, maxRows));
     this.ops.set(ops);
     columns.forEach((column, index) => {
       columns[index] = new Float64Array(this.ops.length);

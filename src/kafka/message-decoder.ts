@@ -3,7 +3,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { LOCATIONS } from '../collisions/schema.js';
 import { avroDecoder } from '../formats/avro.js';
-import { BatchBuilder } from '../formats/batch-builder.js';
+import { BatchBuilder, rowsPerBatch } from '../formats/batch-builder.js';
 import { createDecoder, type Decoder, keyDecoder } from '../formats/decoders.js';
 import { type ReadingOptions, readingOf } from '../formats/reading.js';
 import { type Batch, Op } from '../rows/batch.js';
@@ -35,8 +35,6 @@ export interface BadMessages {
 const FORMATS = ['json', 'csv', 'avro', 'debezium'] as const;
 /** Large enough to make a commit's own cost small. */
 const BATCH_ROWS = 50_000;
-/** A wide table's rows take room even where the messages leave their columns out. */
-const BATCH_CELLS = 2 ** 21;
 const BATCH_BYTES = 16 * 2 ** 20;
 /** This thread also answers reads, so it lets them in after every few milliseconds of decoding. */
 const TURN_BYTES = 256 * 1024;
@@ -77,7 +75,7 @@ export class MessageDecoder {
   async gather(reader: TopicReader, bad: BadMessages, maxMessages = Infinity, verdict?: Verdict): Promise<Gathered> {
     const last = { partition: -1, offset: -1 };
     let [messages, bytes, turnEnd] = [0, 0, TURN_BYTES];
-    const maxRows = Math.min(BATCH_ROWS, BATCH_CELLS / this.builder.table.columns.length);
+    const maxRows = rowsPerBatch(this.builder.table, BATCH_ROWS);
     while (messages < maxMessages && this.builder.count < maxRows && bytes < BATCH_BYTES) {
       const message = reader.next();
       if (!message) {

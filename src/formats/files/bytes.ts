@@ -12,10 +12,15 @@ export interface Piece {
   done: number;
 }
 
-export async function* piecesOf({ path, size }: InputFile, isGzip: boolean): AsyncGenerator<Piece> {
+export async function* piecesOf(
+  { path, size }: InputFile,
+  isGzip: boolean,
+  maxBytes = Infinity,
+): AsyncGenerator<Piece> {
   if (size === 0) return;
-  const file = createReadStream(path, { end: size - 1, highWaterMark: PIECE_BYTES });
-  const stream: Readable = isGzip ? pipeline(file, createGunzip({ chunkSize: PIECE_BYTES }), () => {}) : file;
+  const chunkSize = Math.min(PIECE_BYTES, maxBytes);
+  const file = createReadStream(path, { end: size - 1, highWaterMark: chunkSize });
+  const stream: Readable = isGzip ? pipeline(file, createGunzip({ chunkSize }), () => {}) : file;
   try {
     for await (const bytes of stream) yield { bytes, done: file.bytesRead / size };
   } catch (error) {

@@ -2,7 +2,7 @@
 import type { Batch } from '../../rows/batch.js';
 import { Refusal } from '../../rows/refusal.js';
 import type { TableSchema } from '../../rows/types.js';
-import { type BadRow, BatchBuilder } from '../batch-builder.js';
+import { type BadRow, BatchBuilder, rowsPerBatch } from '../batch-builder.js';
 import type { ReadingOptions } from '../reading.js';
 import { openSource } from './open.js';
 import type { InputFile, Place, Source } from './source.js';
@@ -78,11 +78,15 @@ export class FileSet {
     for (const file of this.files) {
       let source: Source;
       const full: Batch[] = [];
+      const take = (batch: Batch): void => {
+        if (full.push(batch) * batch.count <= builder.maxRows) return;
+        throw new Refusal('too-large', `a block may hold ${builder.maxRows} rows of this table: write smaller blocks`);
+      };
       const builder = new BatchBuilder(this.table, reading, {
         latest,
         now: () => this.startedAt,
         onBadRow: ({ row, ...fault }) => report({ file: file.name, ...source.place(row), ...fault }),
-        cut: { rows: BATCH_ROWS, take: (batch) => full.push(batch) },
+        cut: { rows: rowsPerBatch(this.table, BATCH_ROWS), take },
       });
       const steps = (share: number): FileStep[] =>
         full.splice(0).map((batch) => ({ batch, file, done: (doneBytes + share * file.size) / totalBytes }));

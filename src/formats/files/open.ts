@@ -30,15 +30,17 @@ export async function openSource(file: InputFile, builder: BatchBuilder, query?:
       'it is not CSV or JSON in UTF-8, Parquet or Avro: unpack it, or save it as CSV in UTF-8',
     );
   }
+  // A row takes two bytes at least, so the rows of one piece never come to more than a batch may hold.
+  const pieces = piecesOf(file, isGzip, builder.maxRows);
   const start = head.toString('utf8', 0, 1024).trimStart();
   if (/\.(jsonl?|ndjson)(\.gz)?$/i.test(file.name) || /^(\{|\[\s*[{\]])/.test(start)) {
     if (query) return inDuckdb({ kind: 'json', isGzip });
     const Reader = /^(\[|\{\s*\n)/.test(start) ? JsonDocument : JsonLines;
-    return textSource(piecesOf(file, isGzip), new Reader(builder));
+    return textSource(pieces, new Reader(builder));
   }
 
   const inQuery = new Set(query?.toLowerCase().match(/(?<=")[^"]+(?=")|\p{L}[\p{L}\d_]*/gu));
   const shape = csvShape(head, (name) => builder.slots.named(name) !== IGNORED || inQuery.has(name.toLowerCase()));
   if (query) return inDuckdb({ kind: 'csv', isGzip, ...shape });
-  return textSource(piecesOf(file, isGzip), new CsvReader(builder, shape));
+  return textSource(pieces, new CsvReader(builder, shape));
 }
