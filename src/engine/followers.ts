@@ -1,3 +1,4 @@
+import type { Column } from '../rows/types.js';
 import { net } from '../runtime/net.js';
 import { Rows } from '../runtime/rows.js';
 import type { Chunk, Commit } from './api.js';
@@ -36,14 +37,16 @@ export class Followers implements Observer {
 
   endCommit(): void {
     const all = new Map<string, Chunk>();
-    const report = (name: string, rows: Rows, offsets: number[]): void => {
-      const netted = net(rows);
+    const report = (name: string, rows: Rows, columns: Column[], offsets: number[]): void => {
+      const netted = net(rows, columns);
       if (netted.count > 0) all.set(name, chunkOf(netted, offsets));
       rows.clear();
     };
-    for (const [{ schema, offsets }, rows] of this.tableChanges)
-      report(schema.name, rows, offsets.slice(0, schema.columns.length));
-    for (const [name, { changes, program }] of this.state.views) report(name, changes, [...program.columns.keys()]);
+    for (const [{ schema, map, offsets }, rows] of this.tableChanges) {
+      report(schema.name, rows, map.spec.columns, offsets.slice(0, schema.columns.length));
+    }
+    for (const [name, { changes, program }] of this.state.views)
+      report(name, changes, program.columns, [...program.columns.keys()]);
     for (const { relations, listener } of this.followers) {
       listener({
         position: this.state.position,

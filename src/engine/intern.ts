@@ -3,10 +3,10 @@ import { ABSENT, type Batch } from '../rows/batch.js';
 import { Refusal } from '../rows/refusal.js';
 import { handleOf, idOfHandle, isExact, isHandle, NULL, type TableSchema } from '../rows/types.js';
 import type { Dictionary } from '../runtime/dictionary.js';
-import { Rows } from '../runtime/rows.js';
+import type { Rows } from '../runtime/rows.js';
 import { sliceAt } from './admission.js';
 
-/** Lays the rows from `from` up to `until` out at `offsets`, each with its slice and a weight of 1. */
+/** Fills `rows` with those from `from` up to `until`, laid out at `offsets`, each with its slice and a weight of 1. */
 export function internRows(
   table: TableSchema,
   offsets: number[],
@@ -14,11 +14,10 @@ export function internRows(
   from: number,
   until: number,
   dictionary: Dictionary,
-): Rows {
-  const width = offsets.length + 1;
-  const rows = new Rows(width, until - from);
-  rows.count = until - from;
-  const { words } = rows;
+  rows: Rows,
+): void {
+  rows.resize(until - from);
+  const { words, width, end } = rows;
   const { bytes, ends } = batch.texts;
   // Each is a number plus 1, so that 0 means not yet looked up.
   const known = new Int32Array(ends.length);
@@ -37,13 +36,12 @@ export function internRows(
       else words[at] = mayBeLarge && isHandle(word) ? handleOf(numberOf(idOfHandle(word))) : word + 0;
     }
   }
-  for (let at = width - 1; at < words.length; at += width) words[at] = 1;
+  for (let at = width - 1; at < end; at += width) words[at] = 1;
   const { window } = table;
   if (window) {
     const timeAt = offsets[window.timeColumn];
-    for (let at = 0; at < words.length; at += width) words[at] = sliceAt(words[at + timeAt], window);
+    for (let at = 0; at < end; at += width) words[at] = sliceAt(words[at + timeAt], window);
   }
-  return rows;
 }
 
 /** A batch was checked against its table, but that table may since have been dropped and created anew. */

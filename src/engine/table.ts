@@ -37,6 +37,8 @@ export class Table implements Part {
   streak: Streak = {};
   counts: Counts = { accepted: 0, expired: 0, waiting: 0 };
   sliceRows = new Map<number, number>();
+  private readonly arrived: Rows;
+  private readonly effects: Rows;
   private readonly compareVersions: Comparator | null;
 
   constructor(
@@ -48,7 +50,10 @@ export class Table implements Part {
     const { window, primaryKey, versionColumn } = schema;
     this.map = new StoredMap(map, pager, linker.scalars);
     this.offsets = offsets;
-    this.changes = new Rows(map.columns.length + 1);
+    const width = map.columns.length + 1;
+    this.changes = new Rows(width);
+    this.arrived = new Rows(width);
+    this.effects = new Rows(width);
     const keys = { columns: map.columns.slice(1, map.keyWidth), sliceOf: null };
     const locator = countingMap(`${map.name}_slices`, keys, { state: map.columns.slice(0, 1) });
     const rowsMove = window && primaryKey && !primaryKey.includes(window.timeColumn);
@@ -85,11 +90,12 @@ export class Table implements Part {
   }
 
   async apply(batch: Batch, from: number, until: number): Promise<void> {
-    const rows = internRows(this.schema, this.offsets, batch, from, until, this.linker.dictionary);
+    const { arrived: rows, effects } = this;
+    internRows(this.schema, this.offsets, batch, from, until, this.linker.dictionary, rows);
     const ops = batch.ops?.subarray(from, until) ?? null;
     await this.map.load(rows);
     if (this.locator) await this.loadOldSlices(rows, this.locator);
-    const effects = new Rows(rows.width, rows.count);
+    effects.clear();
     this.applyLoaded(rows, ops, effects);
     this.linker.dictionary.count(effects, this.map.spec.columns, 1);
     this.record(effects);

@@ -2,6 +2,7 @@ import { type MapSpec, mapsOf, type Program, type Stage } from '../compiler/prog
 import type { Linker } from './linker.js';
 import type { Pager } from './maps/pager.js';
 import { StoredMap } from './maps/stored-map.js';
+import { net } from './net.js';
 import { Aggregate } from './operators/aggregate.js';
 import { Distinct } from './operators/distinct.js';
 import { type Operator, StoredOperator, type Wiring } from './operators/operator.js';
@@ -35,6 +36,7 @@ export class Dataflow implements Wiring {
   private readonly projections: Sum[];
   private readonly readByStages = new Set<Stage>();
   private readonly expiredRows = new Map<Stage, Promise<Rows>>();
+  private readonly nettedRows = new Map<string, Rows>();
   private readonly none = new Rows(1, 0);
 
   constructor(
@@ -67,6 +69,13 @@ export class Dataflow implements Wiring {
     return this.isFollowed || this.readByStages.has(stage);
   }
 
+  netted(stage: Stage, offsets: number[]): Rows {
+    const name = `${stage.name} ${offsets.toSorted()}`;
+    const rows = this.nettedRows.get(name) ?? net(this.operator(stage).output, stage.columns, offsets);
+    this.nettedRows.set(name, rows);
+    return rows;
+  }
+
   expired(stage: Stage): Promise<Rows> {
     const operator = this.operator(stage);
     const rows =
@@ -90,6 +99,7 @@ export class Dataflow implements Wiring {
     }
     if (this.isFollowed) this.project(({ stored }) => this.operator(stored).output);
     for (const [stage, operator] of this.operators) if (stage.kind !== 'source') operator.output.clear();
+    this.nettedRows.clear();
   }
 
   /**

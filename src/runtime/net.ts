@@ -1,3 +1,4 @@
+import type { Column } from '../rows/types.js';
 import { KeyTable } from './maps/key-table.js';
 import { Rows } from './rows.js';
 
@@ -5,7 +6,7 @@ import { Rows } from './rows.js';
  * Adds up the weights of equal rows and drops the zeros. The weight is the last word. If `offsets` is
  * given, only those columns are compared and kept. Rows that are all insertions are returned as they are.
  */
-export function net(rows: Rows, offsets?: number[]): Rows {
+export function net(rows: Rows, columns: Column[], offsets?: number[]): Rows {
   const { words, width, end } = rows;
   const weightAt = width - 1;
   let firstRemoval = weightAt;
@@ -13,7 +14,11 @@ export function net(rows: Rows, offsets?: number[]): Rows {
   if (firstRemoval >= end) return rows;
 
   const kept = offsets ?? Array.from({ length: weightAt }, (_, offset) => offset);
-  const totals = new KeyTable(kept.length + 1, kept.length, rows.count);
+  const totals = new KeyTable(
+    kept.length + 1,
+    kept.map((offset) => columns[offset]),
+    rows.count,
+  );
   const key = new Float64Array(kept.length);
   for (let at = 0; at < end; at += width) {
     for (let i = 0; i < kept.length; i++) key[i] = words[at + kept[i]];

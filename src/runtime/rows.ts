@@ -41,6 +41,12 @@ export class Rows {
     this.count += other.count;
   }
 
+  /** Makes room for exactly `count` rows, for the caller to fill. */
+  resize(count: number): void {
+    this.count = count;
+    if (this.end > this.words.length) this.words = new Float64Array(this.end);
+  }
+
   clear(): void {
     this.count = 0;
     if (this.words.length > KEPT_WORDS) this.words = new Float64Array(0);

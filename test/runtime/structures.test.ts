@@ -61,7 +61,7 @@ test('keys sort as their words compare', () => {
 
 test('a key table agrees with a Map through insertions and removals', () => {
   const random = seededRandom(1);
-  const [table, model] = [new KeyTable(2, 2), new Map()];
+  const [table, model] = [new KeyTable(2, [{ type: { kind: 'int' } }, { type: { kind: 'double' } }]), new Map()];
   for (let step = 0; step < 50_000; step++) {
     const key = Float64Array.of(Math.floor(random() * 40), Math.floor(random() * 40) / 4);
     const row = table.find(key, 0);

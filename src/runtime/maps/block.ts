@@ -1,5 +1,5 @@
 /** The unit of storage: a few thousand rows of one map, as whole groups in the order of their keys. */
-import { copyWords, grown, Rows } from '../rows.js';
+import { copyWords, Rows } from '../rows.js';
 import { PackedColumn, packColumn, packedLimit } from './packing.js';
 
 const BLOCK_ENTRIES = 2048;
@@ -108,8 +108,7 @@ export class Block {
     const { width, groupWidth } = this.shape;
     const first = from === 0 ? 0 : this.ends.at(from - 1);
     const last = this.ends.at(until - 1);
-    rows.count = last - first;
-    if (rows.end > rows.words.length) rows.words = grown(rows.words, rows.end);
+    rows.resize(last - first);
     const { words } = rows;
     for (let group = from, at = 0; group < until; group++) {
       const end = (this.ends.at(group) - first) * width;
@@ -124,8 +123,7 @@ export class Block {
 
   unpack(into: Groups): void {
     const { keys } = into;
-    keys.count = this.groupCount;
-    if (keys.end > keys.words.length) keys.words = grown(keys.words, keys.end);
+    keys.resize(this.groupCount);
     for (const [i, column] of [...this.keys, this.ends].entries())
       column.unpack(0, keys.count, keys.words, i, keys.width);
     this.unpackRows(0, this.groupCount, into.rows);

@@ -40,8 +40,10 @@ export class GroupTable {
     const [rowCount, groupCount] = [like?.rows, like?.groups].map((table) => Math.ceil((table?.size ?? 0) * 1.1) + 4);
     this.width = widthOf(spec);
     this.isFlat = spec.groupWidth === spec.keyWidth;
-    this.rows = new KeyTable(this.width, spec.keyWidth, rowCount);
-    this.groups = this.isFlat ? this.rows : new KeyTable(spec.groupWidth, spec.groupWidth, groupCount);
+    this.rows = new KeyTable(this.width, spec.columns.slice(0, spec.keyWidth), rowCount);
+    this.groups = this.isFlat
+      ? this.rows
+      : new KeyTable(spec.groupWidth, spec.columns.slice(0, spec.groupWidth), groupCount);
     this.links = new Int32Array(rowCount * LINKS);
     this.heads = new Int32Array(groupCount * 2);
     this.valuesFrom = spec.columns.length;
@@ -198,6 +200,12 @@ export class GroupTable {
     this.dirtyGroups = [];
   }
 
+  /** Empties a table that has been saved, and keeps its memory. */
+  clear(): void {
+    this.rows.clear();
+    this.groups.clear();
+  }
+
   private touchGroup(group: number): void {
     if (this.heads[group * 2 + 1] === 1) return;
     this.heads[group * 2 + 1] = 1;
@@ -211,6 +219,7 @@ export class GroupTable {
     links[row * LINKS + NEXT] = first;
     links[row * LINKS + PREVIOUS] = -1;
     links[row * LINKS + GROUP] = group;
+    links[row * LINKS + MARK] = 0;
     if (first >= 0) links[first * LINKS + PREVIOUS] = row;
     heads[group * 2] = row;
   }

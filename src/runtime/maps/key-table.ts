@@ -1,38 +1,28 @@
-import { randomInt } from 'node:crypto';
+import type { Column } from '../../rows/types.js';
 import { grown } from '../rows.js';
+import { type Probe, type Probed, probeFor } from './probe.js';
 
-const word = new Float64Array(1);
-const halves = new Int32Array(word.buffer);
-/** Nothing stored depends on a hash, so a secret seed costs nothing and stops keys chosen to collide. */
-const SEED = randomInt(2 ** 30);
-
-function hashOf(source: Float64Array, at: number, count: number): number {
-  let hash = SEED;
-  for (let i = 0; i < count; i++) {
-    word[0] = source[at + i];
-    hash = (Math.imul(hash ^ halves[1], 0x9e3779b1) + Math.imul(halves[0], 0x85ebca6b)) | 0;
-    hash ^= hash >>> 16;
-  }
-  hash = Math.imul(hash, 0x735a2d97);
-  return hash ^ (hash >>> 15);
-}
-
-/** A hash table of rows of words, keyed by their first `keyWidth`. A row keeps its number until it is removed. */
-export class KeyTable {
+/** A hash table of rows of words, which start with their key. A row keeps its number until it is removed. */
+export class KeyTable implements Probed {
   words: Float64Array;
   /** One more than the highest row number given out. */
   size = 0;
   /** Whether the last `upsert` added its row. */
   inserted = false;
-  /** Pairs of (hash, row + 1), probed linearly and at most half full. */
-  private slots: Int32Array;
-  private readonly free: number[] = [];
+  /** At most half full. */
+  slots: Int32Array;
+  hash = 0;
+  readonly keyWidth: number;
+  private readonly probe: Probe;
+  private free: number[] = [];
 
   constructor(
     readonly width: number,
-    readonly keyWidth: number,
+    key: Pick<Column, 'type'>[],
     capacity = 4,
   ) {
+    this.keyWidth = key.length;
+    this.probe = probeFor(key);
     this.words = new Float64Array(width * capacity);
     this.slots = new Int32Array(4 << Math.ceil(Math.log2(Math.max(capacity, 2))));
   }
@@ -47,14 +37,13 @@ export class KeyTable {
 
   /** The row with the key that starts at `source[at]`, or -1. */
   find(source: Float64Array, at: number): number {
-    return this.slots[this.slotOf(hashOf(source, at, this.keyWidth), source, at) + 1] - 1;
+    return this.slots[this.probe(this, source, at) + 1] - 1;
   }
 
   /** Finds the row, or adds it with zeros after its key. */
   upsert(source: Float64Array, at: number): number {
     const { width, keyWidth } = this;
-    const hash = hashOf(source, at, keyWidth);
-    const slot = this.slotOf(hash, source, at);
+    const slot = this.probe(this, source, at);
     this.inserted = this.slots[slot + 1] === 0;
     if (!this.inserted) return this.slots[slot + 1] - 1;
 
@@ -64,7 +53,7 @@ export class KeyTable {
     const { words, slots } = this;
     for (let i = 0; i < keyWidth; i++) words[to + i] = source[at + i];
     for (let i = keyWidth; i < width; i++) words[to + i] = 0;
-    slots[slot] = hash;
+    slots[slot] = this.hash;
     slots[slot + 1] = row + 1;
     if (this.size * 4 > slots.length) this.rehash();
     return row;
@@ -73,8 +62,7 @@ export class KeyTable {
   remove(row: number): void {
     const { slots } = this;
     const mask = slots.length - 2;
-    let hole = (hashOf(this.words, row * this.width, this.keyWidth) << 1) & mask;
-    while (slots[hole + 1] !== row + 1) hole = (hole + 2) & mask;
+    let hole = this.probe(this, this.words, row * this.width);
     // Entries that probed past the hole move back into it, so no tombstone is needed.
     for (let slot = (hole + 2) & mask; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
       if (((slot - (slots[slot] << 1)) & mask) < ((slot - hole) & mask)) continue;
@@ -86,18 +74,10 @@ export class KeyTable {
     this.free.push(row);
   }
 
-  private slotOf(hash: number, source: Float64Array, at: number): number {
-    const { slots, words, width, keyWidth } = this;
-    const mask = slots.length - 2;
-    for (let slot = (hash << 1) & mask; ; slot = (slot + 2) & mask) {
-      const entry = slots[slot + 1];
-      if (entry === 0) return slot;
-      if (slots[slot] !== hash) continue;
-      const own = (entry - 1) * width;
-      let same = 0;
-      while (same < keyWidth && words[own + same] === source[at + same]) same++;
-      if (same === keyWidth) return slot;
-    }
+  clear(): void {
+    this.slots.fill(0);
+    this.size = 0;
+    this.free = [];
   }
 
   private rehash(): void {

@@ -23,23 +23,16 @@ export function packColumn(
   count: number,
 ): number {
   const end = first + count * stride;
-  const origin = count > 0 ? words[first] : 0;
-  let base = origin;
-  let highest = origin;
-  let step = 0;
-  let isIntegral = true;
-  for (let i = first; i < end && isIntegral; i += stride) {
+  let base = count > 0 ? words[first] : 0;
+  let highest = base;
+  for (let i = first; i < end; i += stride) {
     const word = words[i];
-    isIntegral = Math.floor(word) === word && Math.abs(word) <= 2 ** 51;
     if (word < base) base = word;
     if (word > highest) highest = word;
-    if (step !== 1 && word !== origin && isIntegral) {
-      const distance = Math.abs(word - origin);
-      if (step === 0 || Math.floor(distance / step) * step !== distance) step = commonDivisor(distance, step);
-    }
   }
+  const step = base === highest ? 0 : stepOf(words, first, stride, end, base, highest);
   const steps = step === 0 ? 0 : (highest - base) / step;
-  const bits = isIntegral && steps < 2 ** MAX_BITS ? 32 - Math.clz32(steps) : WHOLE;
+  const bits = steps < 2 ** MAX_BITS ? 32 - Math.clz32(steps) : WHOLE;
   view.setUint8(at, bits);
   view.setFloat64(at + 1, base, true);
   view.setFloat64(at + 9, step, true);
@@ -48,8 +41,8 @@ export function packColumn(
   if (bits === WHOLE) {
     for (let i = first; i < end; i += stride, to += 8) view.setFloat64(to, words[i], true);
   } else if (bits > 0) {
-    for (let i = first, pending = 0, pendingBits = 0; i < end; i += stride) {
-      pending |= ((words[i] - base) / step) << pendingBits;
+    for (let i = first, inverse = 1 / step, pending = 0, pendingBits = 0; i < end; i += stride) {
+      pending |= ((words[i] - base) * inverse + 0.5) << pendingBits;
       view.setInt32(to, pending, true);
       pendingBits += bits;
       to += pendingBits >> 3;
@@ -61,6 +54,26 @@ export function packColumn(
   // The padding would otherwise carry whatever the buffer held before.
   for (let i = packedEnd - 3; i < packedEnd; i++) view.setUint8(i, 0);
   return packedEnd;
+}
+
+/** The greatest integer that divides every word's distance from `base`; NaN if the words are not all modest integers. */
+function stepOf(
+  words: Float64Array,
+  first: number,
+  stride: number,
+  end: number,
+  base: number,
+  highest: number,
+): number {
+  if (!Number.isInteger(base) || !Number.isInteger(highest) || Math.max(-base, highest) > 2 ** 51) return Number.NaN;
+  let step = highest - base;
+  for (let i = first, inverse = 1 / step; i < end; i += stride) {
+    if (base + Math.floor((words[i] - base) * inverse + 0.5) * step === words[i]) continue;
+    if (!Number.isInteger(words[i])) return Number.NaN;
+    step = commonDivisor(words[i] - base, step);
+    inverse = 1 / step;
+  }
+  return step;
 }
 
 function commonDivisor(a: number, b: number): number {
@@ -96,6 +109,15 @@ export class PackedColumn {
 
   /** Writes the words from `from` up to `until` into `target`, `stride` apart. */
   unpack(from: number, until: number, target: Float64Array, first: number, stride: number): void {
-    for (let index = from, to = first; index < until; index++, to += stride) target[to] = this.at(index);
+    const { view, start, bits, base, step } = this;
+    const end = first + (until - from) * stride;
+    if (bits === 0 || bits === WHOLE) {
+      for (let index = from, to = first; to < end; index++, to += stride) target[to] = this.at(index);
+      return;
+    }
+    const mask = (1 << bits) - 1;
+    for (let bit = from * bits, to = first; to < end; bit += bits, to += stride) {
+      target[to] = base + step * ((view.getInt32(start + (bit >>> 3), true) >>> (bit & 7)) & mask);
+    }
   }
 }

@@ -41,12 +41,12 @@ export class Partition implements Resident {
     return this.loaded?.memoryBytes ?? 0;
   }
 
-  /** `like` is a table of the size to expect. */
-  table(like?: GroupTable | null): GroupTable {
+  /** If there is none yet, it takes `empty`. */
+  table(empty?: GroupTable): GroupTable {
     this.lastUsed = this.pager.clock;
     if (this.loaded) return this.loaded;
     this.pager.residents.add(this);
-    this.loaded = new GroupTable(this.spec, this.scalars, like);
+    this.loaded = empty ?? new GroupTable(this.spec, this.scalars);
     return this.loaded;
   }
 
@@ -102,6 +102,7 @@ export class Partition implements Resident {
 
   drop(): void {
     this.replaceRuns(0, new Run(this.shape));
+    this.loaded = null;
     this.pager.residents.delete(this);
   }
 

@@ -1,7 +1,7 @@
 import type { MapSpec } from '../../compiler/program.js';
 import { Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
-import type { GroupTable } from './group-table.js';
+import { GroupTable } from './group-table.js';
 import { EVERYTHING, scanRuns } from './merge.js';
 import type { Pager } from './pager.js';
 import { NONE, ON_DISK, Partition } from './partition.js';
@@ -20,6 +20,9 @@ export class StoredMap {
   private readonly isSliced: boolean;
   private recentSlice = Number.NaN;
   private recent: Partition | undefined;
+  /** The latest slices, oldest first. */
+  private wholeSlices: Partition[] = [];
+  private retired: { partition: Partition; table: GroupTable } | null = null;
   private newestSlice = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -44,10 +47,9 @@ export class StoredMap {
     const partition = this.partitionOf(source, at);
     if (partition) return partition.table();
     const slice = this.recentSlice;
-    // The next slice is likely to be as large as the last, and starting at that size saves rehashing.
-    const like = slice > this.newestSlice ? this.partitions.get(this.newestSlice)?.loaded : null;
-    if (like) this.retireOldest();
-    return this.create(slice).table(like);
+    const newest = slice > this.newestSlice ? this.partitions.get(this.newestSlice)?.loaded : null;
+    const empty = newest ? this.tableForNewSlice(newest) : undefined;
+    return this.create(slice).table(empty);
   }
 
   /** The first row of a group, NONE or ON_DISK. */
@@ -130,15 +132,27 @@ export class StoredMap {
     );
   }
 
-  /** Packing a slice while it is still near the processor is cheaper, and it spreads a checkpoint's work. */
-  private retireOldest(): void {
-    const whole = [...this.partitions].filter(([, { isComplete, loaded }]) => isComplete && loaded);
-    if (whole.length >= WHOLE_SLICES) this.pager.retire(whole.reduce((a, b) => (a[0] < b[0] ? a : b))[1]);
+  /**
+   * Each new slice retires an old one, which spreads a checkpoint's work. It also takes over the table of the
+   * one retired before, which has about the right size already and is cheaper than fresh pages.
+   */
+  private tableForNewSlice(newest: GroupTable): GroupTable {
+    const { retired } = this;
+    const spare =
+      retired && retired.partition.loaded !== retired.table && !retired.partition.isComplete ? retired.table : null;
+    spare?.clear();
+    const whole = this.wholeSlices.filter(({ isComplete, loaded }) => isComplete && loaded);
+    const oldest = whole.length >= WHOLE_SLICES ? whole.shift() : undefined;
+    this.wholeSlices = whole;
+    this.retired = oldest?.loaded ? { partition: oldest, table: oldest.loaded } : null;
+    if (oldest) this.pager.retire(oldest);
+    return spare ?? new GroupTable(this.spec, this.scalars, newest);
   }
 
   private create(slice: number): Partition {
     const partition = new Partition(this.spec, this.pager, this.scalars);
     this.partitions.set(slice, partition);
+    if (slice > this.newestSlice) this.wholeSlices.push(partition);
     this.newestSlice = Math.max(this.newestSlice, slice);
     this.recentSlice = Number.NaN;
     return partition;

@@ -16,6 +16,8 @@ export interface Field {
 
 /** How many losses a front lasts before its partition is read again. */
 const HORIZON = 48;
+/** A front is short and nearly in order from the last commit, which is where insertion sort is best. */
+const MAX_INSERTION_SORT = 96;
 
 /**
  * The few pairs of one partition that may reach its top-N soon. It is a cache, rebuilt from the pairs at will.
@@ -97,7 +99,14 @@ export class Front {
     }
     awake.length = kept;
     for (const row of awake) pairs.setMark(row, epoch);
-    return awake.sort((a, b) => compare(words, a * width, words, b * width));
+    if (kept > MAX_INSERTION_SORT) return awake.sort((a, b) => compare(words, a * width, words, b * width));
+    for (let next = 1; next < kept; next++) {
+      const row = awake[next];
+      let to = next;
+      for (; to > 0 && compare(words, row * width, words, awake[to - 1] * width) < 0; to--) awake[to] = awake[to - 1];
+      awake[to] = row;
+    }
+    return awake;
   }
 
   /** Puts to sleep a pair that has failed the bound with `shared` slices in common. */

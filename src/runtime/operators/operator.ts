@@ -24,6 +24,8 @@ export interface Wiring {
   operator(stage: Stage): Operator;
   /** The rows of a sliced stage that are expiring now, negated. They are computed only if asked for, and only once. */
   expired(stage: Stage): Promise<Rows>;
+  /** A stage's changes in this pass, netted on the columns at `offsets`. */
+  netted(stage: Stage, offsets: number[]): Rows;
   /** Whether anything reads the stage's changes. */
   isRead(stage: Stage): boolean;
 }

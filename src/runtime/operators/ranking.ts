@@ -28,7 +28,7 @@ export class Ranking extends StoredOperator {
   private readonly tested: Float64Array;
   /** Numbers the partitions, for `fronts`. */
   private readonly keys: KeyTable;
-  private readonly fronts = new Map<number, Front>();
+  private readonly fronts: (Front | null)[] = [];
   private hasAllFronts = false;
   private allChanged = false;
   private dictionaryGeneration = 0;
@@ -48,7 +48,7 @@ export class Ranking extends StoredOperator {
     this.ring = new Int32Array(this.partitionBits.wordCount);
     this.filters = stage.filters.map((filter) => wiring.linker.link(rowFunction(filter)));
     this.tested = new Float64Array(widthOf(stage.pairs) + 1);
-    this.keys = new KeyTable(groupWidth, groupWidth);
+    this.keys = new KeyTable(groupWidth, columns.slice(0, groupWidth));
     this.field = {
       pairs: this.pairs.tableOf(NO_KEY, 0),
       compare: wiring.linker.link(comparator(stage.order, (offset) => columns[offset]?.type ?? BIGINT)),
@@ -84,8 +84,11 @@ export class Ranking extends StoredOperator {
     const [pairs, partitionBits, memberBits, settings] = inputs.map(({ input }) => changesOf(input));
     if (inputs.some(({ input }) => changesOf(input).count > 0)) {
       await this.resume();
-      await this.takeBits(net(partitionBits), net(memberBits));
-      if (this.settings) await this.takeSettings(this.settings, net(settings));
+      await this.takeBits(
+        net(partitionBits, stage.partitionBits.input.columns),
+        net(memberBits, stage.memberBits.input.columns),
+      );
+      if (this.settings) await this.takeSettings(this.settings, net(settings, this.settings.spec.columns));
       await this.pairs.load(pairs);
       this.takePairs(pairs);
     }
@@ -106,7 +109,7 @@ export class Ranking extends StoredOperator {
     const { generation } = this.wiring.linker.dictionary;
     if (pairs === field.pairs && generation === this.dictionaryGeneration) return;
     // A cutoff may hold a text whose number has been given to another.
-    for (const front of this.fronts.values()) front.isStale ||= pairs !== field.pairs || front.cutoff !== null;
+    for (const front of this.fronts) if (front) front.isStale ||= pairs !== field.pairs || front.cutoff !== null;
     field.pairs = pairs;
     this.dictionaryGeneration = generation;
   }
@@ -117,7 +120,7 @@ export class Ranking extends StoredOperator {
       this.frontOf(partitions.words, at).hasLostSlices ||= partitions.words[at + partitions.width - 1] < 0;
     }
     const { words, width, end } = await this.memberBits.apply(memberChanges);
-    const cleared = new KeyTable(width, width - 1);
+    const cleared = new KeyTable(width, this.memberBits.map.spec.columns);
     let most = 0;
     for (let at = 0; at < end; at += width) {
       const countAt = words[at + width - 1] < 0 ? (cleared.upsert(words, at) + 1) * width - 1 : -1;
@@ -150,21 +153,21 @@ export class Ranking extends StoredOperator {
 
   private frontOf(key: Float64Array, at: number): Front {
     const number = this.keys.upsert(key, at);
-    if (this.keys.inserted) this.fronts.set(number, new Front(this.field));
-    const front = this.fronts.get(number) as Front;
+    if (this.keys.inserted) this.fronts[number] = new Front(this.field);
+    const front = this.fronts[number] as Front;
     front.isChanged = true;
     return front;
   }
 
   private async settle(): Promise<void> {
-    let pending = [...this.fronts].filter(([, front]) => front.isChanged || this.allChanged);
+    let pending = this.fronts.flatMap((front, number) => (front && (front.isChanged || this.allChanged) ? number : []));
     this.allChanged = false;
     if (pending.length === 0) return;
     await this.resume();
     const keys = new Rows(this.keys.width, pending.length);
-    for (const [number] of pending) keys.copy(this.keys.words, number * keys.width);
+    for (const number of pending) keys.copy(this.keys.words, number * keys.width);
     for (const map of [this.pairs, this.map, this.partitionBits.map, this.settings]) await map?.load(keys);
-    do pending = pending.filter(([number, front]) => !this.rank(number, front));
+    do pending = pending.filter((number) => !this.rank(number, this.fronts[number] as Front));
     while (await this.wiring.pager.fetch());
   }
 
@@ -189,7 +192,7 @@ export class Ranking extends StoredOperator {
     this.show(key, at, passed, settings ?? NO_KEY);
     front.isChanged = false;
     if (bitRow === NONE) {
-      this.fronts.delete(number);
+      this.fronts[number] = null;
       this.keys.remove(number);
     }
     return true;

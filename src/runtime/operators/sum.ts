@@ -1,7 +1,6 @@
 import { statementFunction } from '../../compiler/codegen/statement.js';
 import type { StageOf, Statement, Trigger } from '../../compiler/program.js';
 import type { StoredMap } from '../maps/stored-map.js';
-import { net } from '../net.js';
 import { Rows } from '../rows.js';
 import { GroupReader } from './group-reader.js';
 import type { Operator, Wiring } from './operator.js';
@@ -37,8 +36,8 @@ export class Sum implements Operator {
     for (const { trigger, input, statements } of this.triggers) {
       if (input.output.count === 0) continue;
       const changes = trigger.nets
-        ? net(
-            input.output,
+        ? this.wiring.netted(
+            trigger.input,
             trigger.binds.map(({ offset }) => offset),
           )
         : input.output;

@@ -50,14 +50,18 @@ export class Top extends StoredOperator {
   private apply({ words, width, count }: Rows): Rows {
     const { groupWidth } = this.stage.map;
     // Each partition's changes are a list, from the last back: its head follows the key, and 0 ends it.
-    const groups = new KeyTable(groupWidth + 1, groupWidth, Math.min(count, this.groupCount));
+    const groups = new KeyTable(
+      groupWidth + 1,
+      this.stage.columns.slice(0, groupWidth),
+      Math.min(count, this.groupCount),
+    );
     const previous = new Int32Array(count + 1);
     for (let row = 0; row < count; row++) {
       const headAt = groups.upsert(words, row * width) * groups.width + groupWidth;
       previous[row + 1] = groups.words[headAt];
       groups.words[headAt] = row + 1;
     }
-    this.groupCount = groups.size;
+    this.groupCount = Math.max(groups.size, this.groupCount >> 1);
 
     const unsettled = new Rows(width);
     for (let group = 0; group < groups.size; group++) {
