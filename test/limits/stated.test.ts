@@ -1,0 +1,257 @@
+/**
+ * The limits that the manual states, just under and far over, on the built product under a memory cap.
+ * `npm run test:limits` adds the slow ones.
+ */
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { eventsOf, eventually, expectProblem, seen } from '../support/http-server.js';
+import { type Product, startProduct } from '../support/product.js';
+
+const MB = 2 ** 20;
+const HEAP_MB = 512;
+/** Typed arrays and RocksDB lie outside the heap, so the peak of resident memory is checked too. */
+const RESIDENT_MB = 1536;
+const ROWS = '/v1/tables/locations/rows';
+const CSV = { 'content-type': 'text/csv' };
+
+const list = (count: number, item: (index: number) => string, glue = ',') =>
+  Array.from({ length: count }, (_, index) => item(index)).join(glue);
+const view = (query: string) => `CREATE MATERIALIZED VIEW v AS ${query}`;
+const wideTable = (name: string, columns: number) => `CREATE TABLE ${name} (${list(columns, (i) => `c${i} INT`)})`;
+
+let server: Product;
+
+/** One server for the tests of a block, or a new one for each. */
+function capped(before: typeof beforeAll, after: typeof afterAll) {
+  before(async () => {
+    const env = { NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` };
+    server = await startProduct({ args: ['--memory', '256MB'], env });
+    await server.sql('CREATE TABLE t (a INT)');
+  });
+  after(() => server.dispose());
+  afterEach(async ({ task }) => {
+    await server.call('GET', '/v1/status');
+    if (process.platform !== 'linux') return;
+    const peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.child.pid}/status`, 'utf8'))?.[1]) / 1024;
+    if (process.env.LIMITS) console.log(`${Math.round(peak)} MB: ${task.name}`);
+    expect(peak).toBeLessThan(RESIDENT_MB);
+  });
+}
+
+const refusedSql = (sql: string, cause: RegExp, status = 400) =>
+  expectProblem(server.request('POST', '/v1/sql', { sql }), status, cause);
+const numbers = (table: string, count: number) =>
+  server.request('POST', `/v1/tables/${table}/rows`, `a\n${list(count, String, '\n')}`, CSV);
+
+/** Sends a request's head and what is given of its body, reads the answer's status, and then reads no more. */
+function opened(head: string, body: string | Buffer = '') {
+  const socket = connect(Number(new URL(server.url).port), '127.0.0.1').on('error', () => {});
+  onTestFinished(() => void socket.destroy());
+  socket.write(`${head}\r\nhost: localhost\r\n\r\n`);
+  socket.write(body);
+  return once(socket, 'readable').then(() => Number(String(socket.read(12)).slice(9)));
+}
+
+function tally(statuses: number[]) {
+  const counts: Record<number, number> = {};
+  for (const status of statuses) counts[status] = (counts[status] ?? 0) + 1;
+  return counts;
+}
+
+describe('quick', () => {
+  capped(beforeAll, afterAll);
+
+  test.each([
+    [64, 'POST', ROWS, '[]'],
+    [4, 'PUT', '/v1/watches/a', '{}'],
+  ])('a body of %i MB', async (size, method, path, json) => {
+    await server.call(method, path, json.padEnd(size * MB));
+    await expectProblem(server.request(method, path, json.padEnd(size * MB + 1)), 413, new RegExp(`${size} MB`));
+    const head = `${method} ${path} HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: ${2 ** 40}`;
+    expect(await opened(head)).toBe(413);
+  });
+
+  test('headers', async () => {
+    const withHeader = (bytes: number) => opened(`GET /healthz HTTP/1.1\r\nx: ${'x'.repeat(bytes)}`);
+    expect([await withHeader(16_000), await withHeader(60_000)]).toEqual([200, 431]);
+  });
+
+  test('an id, and a label', async () => {
+    await server.send('locations', [seen('x'.repeat(256), 0)]);
+    await server.watch('x'.repeat(256), { label: 'x'.repeat(1024) });
+    await expectProblem(server.request('POST', ROWS, [seen('x'.repeat(30 * MB), 0)]), 400, /256/);
+    await expectProblem(server.request('PUT', `/v1/watches/${'x'.repeat(10_000)}`), 400, /256/);
+    await expectProblem(server.request('PUT', '/v1/watches/a', { label: 'x'.repeat(3 * MB) }), 400, /1024/);
+  });
+
+  test('skipped rows', async () => {
+    const skipping = (count: number) => server.request('POST', `${ROWS}?onError=skip`, '{}'.repeat(count));
+    expect((await (await skipping(100_000)).json()).rejected).toHaveLength(100_000);
+    await expectProblem(skipping(10_000_000), 400, /over 100000 rows/);
+  });
+
+  const doubling = (count: number) =>
+    `WITH c0 AS (SELECT a FROM t), ${list(count, (i) => `c${i + 1} AS (SELECT a FROM c${i} UNION ALL SELECT a FROM c${i})`)}
+     SELECT a FROM c${count}`;
+  const windowed = (slices: number) =>
+    `CREATE TABLE v (at TIMESTAMP NOT NULL) WITH (time_column = 'at', slice = '1 second', retention = '${slices} seconds')`;
+
+  test.each<[string, (size: number) => string, number, number, RegExp]>([
+    ['size', (n) => view('SELECT a FROM t').padEnd(n), MB, 3 * MB, /longer than/],
+    ['nested sums', (n) => view(`SELECT ${list(n, () => 'a', '+')} AS a FROM t`), 190, 200_000, /nested|stack/],
+    ['nested unions', (n) => view(list(n, () => 'SELECT a FROM t', ' UNION ALL ')), 190, 30_000, /nested|stack/],
+    ['CUBE', (n) => view(`SELECT count(*) FROM t GROUP BY CUBE (${list(n, (i) => `a + ${i}`)})`), 8, 60, /grouping/],
+    ['plan', (n) => view(doubling(n)), 11, 80, /parts/],
+    ['columns of a table', (n) => wideTable('v', n), 1600, 60_000, /1600/],
+    ['columns of a view', (n) => view(`SELECT ${list(n, (i) => `a AS c${i}`)} FROM t`), 1600, 60_000, /1600/],
+    ['slices', windowed, 131_072, 1e9, /131072/],
+    ['decimal places', (n) => view(`SELECT a * ${list(n, () => '0.0000000001', '*')} AS a FROM t`), 10, 150, /100/],
+  ])('SQL: %s', async (_, statement, under, over, cause) => {
+    await refusedSql(statement(over), cause);
+    await server.sql(statement(under));
+    await server.send('t', [{ a: 1 }]);
+    await server.sql(`DROP ${statement(1).startsWith('CREATE TABLE') ? 'TABLE' : 'MATERIALIZED VIEW'} v`);
+  });
+
+  test('a small body of empty rows for a wide table', async () => {
+    await server.sql(wideTable('wide', 1600));
+    await expectProblem(server.request('POST', '/v1/tables/wide/rows', '{}'.repeat(2_000_000)), 413, /20000 rows/);
+  });
+
+  test('a view or a write that cannot fit gets 507, and leaves nothing behind', async () => {
+    const pairs = 'CREATE MATERIALIZED VIEW pairs AS SELECT x.a AS x, y.a AS y FROM crowd x, crowd y';
+    const total = async () => (await server.call('GET', '/v1/views/pairs/rows?sum=x')).sum;
+    await server.sql('CREATE TABLE crowd (a INT PRIMARY KEY)');
+    await numbers('crowd', 20_000);
+    await refusedSql(pairs, /--memory/, 507);
+    await server.sql('DELETE FROM crowd WHERE a >= 10');
+    await server.sql(pairs);
+    await expectProblem(numbers('crowd', 20_000), 507, /--memory/);
+    expect(await total()).toBe(10 * 45);
+    await server.send('crowd', [{ a: 10 }]);
+    expect(await total()).toBe(11 * 55);
+  });
+});
+
+describe.runIf(process.env.LIMITS)('slow', { timeout: 400_000 }, () => {
+  capped(beforeEach, afterEach);
+
+  test('cells of a write', async () => {
+    await server.sql(wideTable('wide', 1600));
+    expect(await server.call('POST', '/v1/tables/wide/rows', '{}'.repeat(20_000))).toMatchObject({ accepted: 20_000 });
+  });
+
+  test('bodies that are held', async () => {
+    const head = `POST ${ROWS} HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: ${64 * MB}`;
+    const [unfinished, answers] = [Buffer.alloc(63 * MB, ' '), [] as number[]];
+    for (let upload = 0; upload < 40; upload++) opened(head, unfinished).then((status) => answers.push(status));
+    await eventually(() => answers.length).toBeGreaterThanOrEqual(36);
+    expect(Object.keys(tally(answers))).toEqual(['429']);
+  });
+
+  test('watches', async () => {
+    const watch = (count: number) =>
+      server.request('POST', '/v1/tables/watches/rows', `no\n${list(count, (i) => `w${i}`, '\n')}`, CSV);
+    await expectProblem(watch(2_000_000), 507, /100000 watches/);
+    expect(await (await watch(100_000)).json()).toMatchObject({ accepted: 100_000 });
+    await expectProblem(server.request('PUT', '/v1/watches/more'), 507, /100000 watches/);
+  });
+
+  test('subscribers', async () => {
+    await server.watch('a');
+    const answers: number[] = [];
+    while (answers.length < 15_000) {
+      answers.push(
+        ...(await Promise.all(Array.from({ length: 250 }, () => opened('GET /v1/watches/a/events HTTP/1.1')))),
+      );
+    }
+    expect(tally(answers)).toEqual({ 200: 10_000, 429: 5000 });
+  });
+
+  test('unread events', async () => {
+    await server.sql(
+      'CREATE TABLE notes (id INT PRIMARY KEY, note TEXT); CREATE MATERIALIZED VIEW v AS SELECT * FROM notes',
+    );
+    for (let subscriber = 0; subscriber < 20; subscriber++) await opened('GET /v1/views/v/events HTTP/1.1');
+    const subscribersAfter = async (changes: number) => {
+      for (let n = 0; n < changes; n++) await server.send('notes', [{ id: 1, note: `${n}`.padEnd(MB / 2, 'x') }]);
+      return (await server.call('GET', '/v1/status')).subscribers;
+    };
+    expect([await subscribersAfter(7), await subscribersAfter(150)]).toEqual([20, 0]);
+  });
+
+  test('rows that are followed or ordered, and rows that one statement changes', async () => {
+    await server.sql('CREATE TABLE n (a INT PRIMARY KEY); CREATE MATERIALIZED VIEW v AS SELECT a FROM n');
+    await numbers('n', 1_000_000);
+    expect((await server.call('GET', '/v1/views/v/rows?order=a.desc')).rows[0]).toEqual({ a: 999_999 });
+    expect((await eventsOf(server.request('GET', '/v1/views/v/events')).next()).value?.[1].rows).toHaveLength(1e6);
+    await server.sql('CREATE TABLE m (a INT PRIMARY KEY)');
+    await numbers('m', 4_000_000);
+    await refusedSql('DELETE FROM m', /2000000 rows/, 413);
+    await server.sql('DELETE FROM m WHERE a < 1990000');
+    await server.sql('DROP MATERIALIZED VIEW v; CREATE MATERIALIZED VIEW v AS SELECT a FROM m');
+    await expectProblem(server.request('GET', '/v1/views/v/rows?order=a.desc'), 413, /1000000 rows/);
+    await expectProblem(server.request('GET', '/v1/views/v/events'), 413, /1000000 rows/);
+  });
+
+  test.each([
+    ['GET /v1/views/companions/rows', 1024],
+    ['GET /v1/watches/o0/candidates/o1', 64],
+    ['GET /v1/objects/o0/top', 8],
+    ['POST /v1/validate', 2],
+    ['GET /v1/backup', 2],
+  ])('at once: %s', async (route, limit) => {
+    await server.send(
+      'locations',
+      Array.from({ length: 100 }, (_, index) => seen(`o${index}`, 0)),
+    );
+    await server.watch('o0');
+    const [method, path] = route.split(' ');
+    const read = async () => {
+      const response = await server.request(method, path);
+      await response.arrayBuffer();
+      return response.status;
+    };
+    const atOnce = async (count: number) => tally(await Promise.all(Array.from({ length: count }, read)));
+    expect(await atOnce(limit)).toEqual({ 200: limit });
+    // Requests that follow each other on one connection begin before any of them is answered.
+    const head = `${route} HTTP/1.1`;
+    await opened(head, `${head}\r\nhost: localhost\r\n\r\n`.repeat(limit + 4000));
+    await eventually(async () => (await server.request('GET', '/metrics')).text()).toContain('status="429"');
+  });
+
+  test('time to arrive, and time to stall', async () => {
+    await server.sql(`CREATE TABLE notes (note TEXT); ${view('SELECT * FROM notes')}`);
+    await server.send('notes', Array(60).fill({ note: 'x'.repeat(MB / 2) }));
+    expect(await opened('GET /v1/views/v/events HTTP/1.1')).toBe(200);
+    const subscribers = async () => (await server.call('GET', '/v1/status')).subscribers;
+    const unfinished = opened(`POST ${ROWS} HTTP/1.1\r\ncontent-type: text/csv\r\ncontent-length: 100`);
+    expect(await Promise.race([unfinished, sleep(100_000).then(subscribers)])).toBe(1);
+    expect([await unfinished, await subscribers()]).toEqual([408, 0]);
+  });
+
+  test('backfills', async () => {
+    const begin = (id: number) => opened(`PUT /v1/backfills/${id} HTTP/1.1`);
+    expect(tally(await Promise.all(Array.from({ length: 3000 }, (_, id) => begin(id))))).toEqual({
+      200: 1000,
+      429: 2000,
+    });
+  });
+
+  test('tables and views', async () => {
+    const tables = (count: number) => list(count, (i) => `CREATE TABLE t${i} (a INT)`, ';');
+    await refusedSql(tables(30_000), /1000 tables/);
+    await server.sql(tables(980));
+  });
+
+  test('values and plans of one request', async () => {
+    await server.sql(`INSERT INTO t VALUES ${list(160_000, () => '(1)')}`);
+    await refusedSql(
+      list(900, (i) => `CREATE VIEW v${i} AS SELECT a FROM t GROUP BY CUBE (a, ${list(7, (j) => `a + ${j}`)})`, ';'),
+      /500000/,
+    );
+  });
+});
