@@ -76,11 +76,15 @@ export class RocksStore implements Store {
     const batch = this.families[space].read({ capacity: keys.length, autoDestroy: true });
     const values = Promise.all(keys.map((key) => batch.get(key)));
     batch.tryFlush();
-    return values;
+    return values.catch(refuseUnreadable);
   }
 
   async *range(space: Space, from: Buffer, until: Buffer): AsyncIterable<{ key: Buffer; value: Buffer }> {
-    yield* this.families[space].iterator({ gte: from, lt: until });
+    try {
+      yield* this.families[space].iterator({ gte: from, lt: until });
+    } catch (error) {
+      refuseUnreadable(error as Error);
+    }
   }
 
   /** The compaction rewrites only the files that newer writes and deletes overlap. */
@@ -130,4 +134,8 @@ export class RocksStore implements Store {
       else if (name.startsWith('LOG.old')) await rm(join(this.folder, name));
     }
   }
+}
+
+function refuseUnreadable(error: Error): never {
+  throw new Refusal('unavailable', `The data folder cannot be read: ${error.message}`);
 }

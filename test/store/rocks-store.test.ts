@@ -78,8 +78,8 @@ test('a damaged block is an error, not an answer', async () => {
   await store.close();
   damage(data, '.sst', 'marker');
   store = await RocksStore.open(data);
-  await expect(store.get('state', [key(1)])).rejects.toThrow(/checksum/);
-  await expect(entriesOf(store, 'state')).rejects.toThrow(/checksum/);
+  await expect(store.get('state', [key(1)])).rejects.toThrow(/cannot be read.*checksum/);
+  await expect(entriesOf(store, 'state')).rejects.toThrow(/cannot be read.*checksum/);
   await store.close();
 });
 
