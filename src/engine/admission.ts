@@ -24,6 +24,8 @@ export interface Arrival {
   oldest: number;
   /** Only a row older than this can be made to wait. */
   waitsBefore: number;
+  /** For a table whose rows can change their time: 1 for each row that was stale, or had no row to update. */
+  ignored: Uint8Array | null;
 }
 
 /** Takes the rows in order. Returns how they count, and the clock and the streak after them. */
@@ -35,6 +37,7 @@ export function admit(
 ): Counts & Pick<Arrival, 'clock' | 'streak'> {
   const times = batch.columns[window.timeColumn];
   const { ops } = batch;
+  const { ignored } = arrival;
   let { oldest } = arrival;
   let clock = arrival.clock ?? Number.NEGATIVE_INFINITY;
   let { from } = windowAt(clock, window);
@@ -46,7 +49,9 @@ export function admit(
     let time = times[row];
     if (time === ABSENT) continue;
     if (time < from) expired++;
-    if (ops !== null && ops[row] === Op.delete) continue;
+    const op = ops === null ? Op.upsert : ops[row];
+    const bringsTime = ignored ? ignored[row] === 0 && (op === Op.upsert || op === Op.update) : op === Op.upsert;
+    if (!bringsTime) continue;
     if (time > clock + DAY_MS && time < arrival.waitsBefore && windowAt(time, window).from > oldest) {
       held.push(time);
       if (streak.set(digestOf(table, batch, row), time).size < STREAK_THAT_MOVES_THE_CLOCK) continue;

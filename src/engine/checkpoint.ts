@@ -8,7 +8,7 @@ import type { Dataflow } from '../runtime/dataflow.js';
 import { DICTIONARY_KEYS, forEachNumber } from '../runtime/dictionary.js';
 import { blockKey } from '../runtime/maps/pager.js';
 import type { SavedMap, StoredMap } from '../runtime/maps/stored-map.js';
-import { bindRequest, EMPTY_CATALOG } from '../sql/request.js';
+import { EMPTY_CATALOG, withDefinitions } from '../sql/request.js';
 import type { Store, StoreWrite } from '../store/store.js';
 import { fillAtOnce } from './fill.js';
 import { LOG_KEYS } from './log.js';
@@ -34,7 +34,7 @@ const LAST_RUN = 2 ** 48 - 1;
 /** Goes into every fingerprint. Raise it when an operator changes what it keeps in its maps. */
 const OPERATOR_VERSION = 1;
 
-/** With `purges`, no run or page that it leaves holds anything that was deleted. */
+/** With `purges`, it keeps nothing that was deleted, but for what an open snapshot needs. */
 export async function saveCheckpoint(state: State, purges: boolean): Promise<void> {
   const { store, pager, dictionary, notes, catalog } = state;
   const save = async (maps: StoredMap[]): Promise<SavedMap[]> => {
@@ -77,7 +77,8 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
   await store.write('log', [deletion(LOG_KEYS)]);
 }
 
-export async function loadCheckpoint(state: State): Promise<void> {
+/** Returns whether any view had to be made again. */
+export async function loadCheckpoint(state: State): Promise<boolean> {
   const { store, pager } = state;
   const manifest = await readManifest(store);
   pager.nextRun = manifest.nextRun;
@@ -85,16 +86,18 @@ export async function loadCheckpoint(state: State): Promise<void> {
   // Runs that were evicted after the checkpoint will be made again by the log.
   await store.write('state', [deletion({ from: blockKey(pager.nextRun, 0), until: blockKey(LAST_RUN, 0) })]);
   await state.dictionary.restoreTexts(store, manifest.textCount);
-  await restoreFrom(manifest, state);
+  await state.notes.restore(store);
+  return restoreFrom(manifest, state);
 }
 
-/** Forgets all that came after the checkpoint. Texts keep their numbers, and open snapshots their runs. */
+/** Forgets the rows that came after the checkpoint. Notes stay, texts keep their numbers, and open snapshots their runs. */
 export async function returnToCheckpoint(state: State): Promise<void> {
   const { pager } = state;
   const manifest = await readManifest(state.store);
   for (const view of state.views.values()) view.drop();
   for (const map of state.maps) map.dropAll();
   Object.assign(state, { catalog: EMPTY_CATALOG, tables: new Map(), views: new Map(), unfinished: [] });
+  pager.forgetRequests();
   await pager.flush();
   await restoreFrom(manifest, state);
   const inUse = new Set(state.maps.flatMap(runsOf));
@@ -107,16 +110,12 @@ async function readManifest(store: Store): Promise<Manifest> {
   return { position: 0, nextRun: 0, garbage: [], textCount: 0, definitions: [], tables: [], views: [] };
 }
 
-async function restoreFrom(manifest: Manifest, state: State): Promise<void> {
+async function restoreFrom(manifest: Manifest, state: State): Promise<boolean> {
   const { store, pager } = state;
   state.position = manifest.position;
   await state.dictionary.restoreUses(store);
-  await state.notes.restore(store);
   let catalog = EMPTY_CATALOG;
-  for (const definition of manifest.definitions) {
-    const request = await bindRequest(catalog, definition);
-    if (request.kind === 'definitions') catalog = request.catalog;
-  }
+  for (const definition of manifest.definitions) catalog = await withDefinitions(catalog, definition);
   await state.install(state.prepare(catalog));
 
   const restore = (maps: StoredMap[], from: SavedMap[]): Promise<unknown> =>
@@ -137,6 +136,7 @@ async function restoreFrom(manifest: Manifest, state: State): Promise<void> {
     }
   }
   await fillAtOnce(state, state, outdated);
+  return outdated.length > 0;
 }
 
 /** The entries of the checkpoint that was just saved. Those that later checkpoints overwrite are read at once. */

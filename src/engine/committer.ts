@@ -1,16 +1,16 @@
 import { Refusal } from '../rows/refusal.js';
 import { refuseFuture } from '../rows/time.js';
-import { bindRequest } from '../sql/request.js';
+import { withDefinitions } from '../sql/request.js';
 import type { Change, EngineOptions } from './api.js';
 import { loadCheckpoint, returnToCheckpoint, saveCheckpoint } from './checkpoint.js';
 import { fillAtOnce, newViewsOf } from './fill.js';
 import { Followers } from './followers.js';
-import { refuseMisfit } from './intern.js';
 import { appendEntry, type Entry, entriesAfter, revokeEntry } from './log.js';
+import { Notes } from './notes.js';
 import { type Relations, State } from './state.js';
 import type { Counts } from './status.js';
 
-/** These bound the log, and with it the time that a restart takes. */
+/** A checkpoint is due at any of these. That keeps the log short, and a restart quick. */
 const CHECKPOINT_AFTER = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };
 
 /** How much of the memory budget one statement's output may take. The maps that it feeds take as much again. */
@@ -23,37 +23,48 @@ export class Committer {
   readonly followers: Followers;
   commits = 0;
   commitMs = 0;
-  /** Why the last write to the store failed, until one succeeds. */
-  storeFailure: string | null = null;
+  /** Why the last write of each kind failed, until one succeeds. */
+  readonly failures: { log: string | null; checkpoint: string | null } = { log: null, checkpoint: null };
   /** Set if a commit broke off half applied. Nothing may be read after that. */
   fault: Refusal | null = null;
-  /** False after a checkpoint that failed, since it may have freed texts that the one before it holds. */
-  private matchesCheckpoint = true;
+  /** What callers outside the queue see. It is the state itself, except while that is being made again. */
+  visible: State;
   private sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
 
   constructor(private readonly options: EngineOptions) {
     this.state = new State(options.store, options.memoryBytes, options.maxJoined);
+    this.visible = this.state;
     this.followers = new Followers(this.state);
   }
 
   async recover(): Promise<void> {
     const { state } = this;
-    await loadCheckpoint(state);
-    await this.replay();
+    const hasRefilled = await loadCheckpoint(state);
+    // Only the last entry can be one that did not fit. With a wide margin, since it may also be one that did.
+    const last = await this.replayAllButLast();
+    if (last) await state.pager.withPassWords(last.passWords * 4, () => this.applyOrTakeBack(last, null));
     // What was replayed may have outlived only the process, and is about to be published.
     await state.store.sync();
-    const { minPosition = 0 } = this.options;
-    if (state.position >= minPosition) return;
-    state.position = minPosition;
-    await this.checkpoint(false);
+    const { minPosition = 0, memoryBytes } = this.options;
+    const isBehind = state.position < minPosition;
+    if (isBehind) state.position = minPosition;
+    if (isBehind || hasRefilled) await this.checkpoint(false);
+    state.pager.passWords = Math.max(MIN_PASS_BYTES, memoryBytes * PASS_SHARE) / 8;
   }
 
   /** Throws if `changes` could not be applied. `notes` are those that earlier writes of the commit will set; it adds its own. */
   check(changes: Change[], notes: Map<string, string | null>): void {
     const { state } = this;
     for (const change of changes) {
-      if (change.kind === 'rows') refuseMisfit(state.table(change.batch.table).schema, change.batch);
-      else if (change.kind === 'clock') {
+      if (change.kind === 'rows') {
+        const { name, definition } = state.table(change.batch.table).schema;
+        if ((change.batch.definition ?? definition) !== definition) {
+          throw new Refusal(
+            'conflict',
+            `The table ${name} was redefined while these rows were on their way. Send them again.`,
+          );
+        }
+      } else if (change.kind === 'clock') {
         if (!state.table(change.table).schema.window)
           throw new Refusal('invalid', `The table ${change.table} has no window, and so no clock.`);
         refuseFuture(change.time, this.options.now());
@@ -70,8 +81,8 @@ export class Committer {
   async commit(changes: Change[], relations: Relations | null = null): Promise<Counts[]> {
     const { state } = this;
     const started = performance.now();
-    const entry = { position: state.position + 1, now: this.options.now(), changes };
-    this.sinceCheckpoint.bytes += await this.writing(async () => {
+    const entry = { position: state.position + 1, now: this.options.now(), passWords: state.pager.passWords, changes };
+    this.sinceCheckpoint.bytes += await this.writing('log', async () => {
       await state.pager.flush();
       return appendEntry(state.store, entry);
     });
@@ -94,10 +105,11 @@ export class Committer {
   }
 
   async checkpoint(purges: boolean): Promise<void> {
+    // After a failure, the next try comes when a quarter of the usual work has been added.
+    const { bytes, entries, applyMs } = CHECKPOINT_AFTER;
+    this.sinceCheckpoint = { bytes: bytes * 0.75, entries: entries * 0.75, applyMs: applyMs * 0.75 };
+    await this.writing('checkpoint', () => saveCheckpoint(this.state, purges));
     this.sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
-    this.matchesCheckpoint = false;
-    await this.writing(() => saveCheckpoint(this.state, purges));
-    this.matchesCheckpoint = true;
     await this.state.trim();
   }
 
@@ -109,18 +121,19 @@ export class Committer {
     }
   }
 
-  /** What the log holds may have been acknowledged, so it is applied whatever it takes. */
-  private async replay(): Promise<void> {
-    const { state } = this;
-    this.sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
-    for await (const entry of entriesAfter(state.store, state.position)) await this.apply(entry, null);
-    state.pager.passWords = Math.max(MIN_PASS_BYTES, this.options.memoryBytes * PASS_SHARE) / 8;
+  private async replayAllButLast(): Promise<Entry | null> {
+    let last: Entry | null = null;
+    for await (const entry of entriesAfter(this.state.store, this.state.position)) {
+      if (last) await this.apply(last, null);
+      last = entry;
+    }
+    return last;
   }
 
   /** A commit that turns out not to fit is struck from the log, and the state is made again without it. */
   private async applyOrTakeBack(entry: Entry, relations: Relations | null): Promise<Counts[] | Refusal> {
     const { state } = this;
-    const { catalog } = state;
+    const { catalog, notes } = state;
     try {
       this.followers.beginCommit();
       const counts = await this.apply(entry, relations);
@@ -129,11 +142,17 @@ export class Committer {
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       await revokeEntry(state.store, entry.position);
-      if (!this.matchesCheckpoint) throw error;
-      state.pager.passWords = Number.POSITIVE_INFINITY;
-      await returnToCheckpoint(state);
-      await this.replay();
-      state.catalog = catalog;
+      // A checkpoint that failed may have freed texts that the one before it holds.
+      if (this.failures.checkpoint) throw error;
+      this.visible = Object.assign(Object.create(State.prototype), state);
+      state.notes = new Notes();
+      await state.pager.withPassWords(Number.POSITIVE_INFINITY, async () => {
+        await returnToCheckpoint(state);
+        for await (const earlier of entriesAfter(state.store, state.position)) await this.apply(earlier, null);
+      });
+      this.visible = Object.assign(state, { catalog, notes });
+      // So that a retry does not have to replay all that again.
+      this.owe(CHECKPOINT_AFTER.applyMs);
       return error;
     }
   }
@@ -150,10 +169,11 @@ export class Committer {
           : { accepted: 0, expired: 0, waiting: 0 },
       );
       if (change.kind === 'clock') await state.moveClock(state.table(change.table), change.time);
-      else if (change.kind === 'note') state.notes.set(change.key, change.value);
       else if (change.kind === 'sql') await state.install(prepared ?? (await this.prepareAgain(change.sql)));
     }
     await state.propagate(true);
+    // Last, so that a commit which is taken back has not touched them.
+    for (const change of changes) if (change.kind === 'note') state.notes.set(change.key, change.value);
     state.position = position;
     this.sinceCheckpoint.entries++;
     this.owe(performance.now() - started);
@@ -162,21 +182,21 @@ export class Committer {
 
   private async prepareAgain(sql: string): Promise<Relations> {
     const { state } = this;
-    const request = await bindRequest(state.catalog, sql);
-    const relations = state.prepare(request.kind === 'definitions' ? request.catalog : state.catalog);
+    const relations = state.prepare(await withDefinitions(state.catalog, sql));
     await fillAtOnce(state, relations, newViewsOf(state, relations));
     return relations;
   }
 
-  private async writing<T>(write: () => Promise<T>): Promise<T> {
+  private async writing<T>(kind: 'log' | 'checkpoint', write: () => Promise<T>): Promise<T> {
     try {
       const result = await write();
-      this.storeFailure = null;
+      this.failures[kind] = null;
       return result;
     } catch (error) {
       const { message, code } = error as NodeJS.ErrnoException;
-      this.storeFailure = `The data folder cannot be written: ${message}`;
-      throw new Refusal(code === 'ENOSPC' ? 'no-room' : 'unavailable', this.storeFailure);
+      const failure = `The data folder cannot be written: ${message}`;
+      this.failures[kind] = failure;
+      throw new Refusal(code === 'ENOSPC' ? 'no-room' : 'unavailable', failure);
     }
   }
 

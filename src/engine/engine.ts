@@ -47,19 +47,19 @@ export class Engine implements EngineApi {
   }
 
   get catalog(): Catalog {
-    return this.state.catalog;
+    return this.committer.visible.catalog;
   }
 
   get position(): number {
-    return this.state.position;
+    return this.committer.visible.position;
   }
 
   get notes(): ReadonlyMap<string, string> {
-    return this.state.notes.all;
+    return this.committer.visible.notes.all;
   }
 
   window(table: string): Window | null {
-    return this.state.table(table).window;
+    return this.committer.visible.table(table).window;
   }
 
   write(changes: Change[]): Promise<Receipt> {
@@ -109,19 +109,22 @@ export class Engine implements EngineApi {
   }
 
   explain(view: string): string {
-    return describeProgram(this.state.view(view).program);
+    return describeProgram(this.committer.visible.view(view).program);
   }
 
   keyOf(view: string): number[] | null {
-    return this.state.view(view).program.key;
+    return this.committer.visible.view(view).program.key;
   }
 
   async status(): Promise<EngineStatus> {
-    const { state, committer } = this;
-    const tables = [...state.tables].map(([name, table]) => {
-      const rows = table.slices.reduce((sum, slice) => sum + (table.sliceRows.get(slice) ?? 0), 0);
-      return { name, rows, window: table.window, ...table.counts };
-    });
+    const { committer } = this;
+    const state = committer.visible;
+    const tables = [...state.tables].map(([name, { rowCount, window, counts }]) => ({
+      name,
+      rows: rowCount,
+      window,
+      ...counts,
+    }));
     return {
       position: state.position,
       tables,
@@ -129,14 +132,18 @@ export class Engine implements EngineApi {
       texts: state.dictionary.pool.count,
       commits: committer.commits,
       commitSeconds: committer.commitMs / 1000,
-      failure: committer.fault?.message ?? committer.storeFailure,
+      failure: committer.fault?.message ?? committer.failures.log ?? committer.failures.checkpoint,
       diskBytes: await state.store.diskBytes(),
     };
   }
 
   async checkpoint({ purge = false } = {}): Promise<void> {
     const { holds, store } = this.state;
-    const older = await this.exclusively(() => this.committer.checkpoint(purge).then(() => holds.ends()));
+    const older = await this.exclusively(async () => {
+      const open = holds.ends();
+      await this.committer.checkpoint(purge);
+      return open;
+    });
     if (purge && older.length > 0) {
       await Promise.all(older);
       await this.exclusively(() => this.committer.checkpoint(false));
@@ -168,10 +175,7 @@ export class Engine implements EngineApi {
   private enqueue<T>(task: () => Promise<T>): Promise<T> {
     this.gathering = null;
     const result = this.tail.then(task);
-    this.tail = result.then(
-      () => this.checkpointIfDue(),
-      () => {},
-    );
+    this.tail = result.catch(() => {}).then(() => this.checkpointIfDue());
     return result;
   }
 
@@ -190,6 +194,7 @@ export class Engine implements EngineApi {
   }
 
   private async commitTogether(queued: QueuedWrite[]): Promise<void> {
+    if (this.committer.fault) throw this.committer.fault;
     if (this.gathering?.writes === queued) this.gathering = null;
     const notes = new Map<string, string | null>();
     const writes = queued.filter(({ changes, reject }) => {
@@ -201,8 +206,19 @@ export class Engine implements EngineApi {
         return false;
       }
     });
-    const counts = writes.length > 0 ? await this.committer.commit(writes.flatMap(({ changes }) => changes)) : [];
-    for (const { changes, resolve } of writes) resolve(this.receiptOf(counts.splice(0, changes.length)));
+    if (writes.length === 0) return;
+    try {
+      const counts = await this.committer.commit(writes.flatMap(({ changes }) => changes));
+      for (const { changes, resolve } of writes) resolve(this.receiptOf(counts.splice(0, changes.length)));
+    } catch (error) {
+      const wasTakenBack = !this.committer.fault && !this.committer.failures.log;
+      if (!wasTakenBack || writes.length === 1) throw error;
+      // Only the write that does not fit is to be refused.
+      for (const write of writes) {
+        await this.checkpointIfDue();
+        await this.commitTogether([write]).catch(write.reject);
+      }
+    }
   }
 
   private async commitAlone(changes: Change[], relations: Relations | null): Promise<Receipt> {

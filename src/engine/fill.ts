@@ -41,11 +41,7 @@ export class Fill implements Observer {
   }
 
   get isShort(): boolean {
-    return (
-      [...this.inputs.keys()]
-        .flatMap(({ sliceRows }) => [...sliceRows.values()])
-        .reduce((sum, rows) => sum + rows, 0) <= ROWS_PER_PASS
-    );
+    return [...this.inputs.keys()].reduce((sum, { rowCount }) => sum + rowCount, 0) <= ROWS_PER_PASS;
   }
 
   get isUrgent(): boolean {
@@ -84,12 +80,13 @@ export class Fill implements Observer {
       changes.set(name, live);
     }
     // In one pass, because a stage that reads a table's own map sees it as it is now.
-    await this.propagate(changes, true);
+    await this.state.pager.withPassWords(Number.POSITIVE_INFINITY, () => this.propagate(changes, true));
   }
 
   close(): void {
     this.state.observers.delete(this);
     this.state.unfinished = [];
+    this.state.pager.forgetRequests();
     this.release();
   }
 
@@ -99,7 +96,8 @@ export class Fill implements Observer {
   }
 
   private async *readStored(): AsyncGenerator<{ table: Table; rows: Rows }> {
-    for (const [table, { frozen }] of this.inputs) {
+    // The largest goes last, so that a join's rows come out a pass at a time.
+    for (const [table, { frozen }] of [...this.inputs].sort(([a], [b]) => a.rowCount - b.rowCount)) {
       const rows = new Rows(table.changes.width);
       for (const runs of frozen.values()) {
         for await (const chunk of scanRuns(this.state.pager, runs)) {

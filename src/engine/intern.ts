@@ -1,6 +1,5 @@
 /** From a batch, which numbers its own texts, to rows of the engine's words. */
 import { ABSENT, type Batch } from '../rows/batch.js';
-import { Refusal } from '../rows/refusal.js';
 import { handleOf, idOfHandle, isExact, isHandle, NULL, type TableSchema } from '../rows/types.js';
 import type { Dictionary } from '../runtime/dictionary.js';
 import type { Rows } from '../runtime/rows.js';
@@ -41,23 +40,5 @@ export function internRows(
   if (window) {
     const timeAt = offsets[window.timeColumn];
     for (let at = 0; at < end; at += width) words[at] = sliceAt(words[at + timeAt], window);
-  }
-}
-
-/** A batch was checked against its table, but that table may since have been dropped and created anew. */
-export function refuseMisfit(table: TableSchema, { columns, texts }: Batch): void {
-  const fits = (column: Float64Array, index: number): boolean => {
-    if (table.columns[index].type.kind !== 'text') return true;
-    for (let row = 0; row < column.length; row++) {
-      const word = column[row];
-      if (word >>> 0 !== word ? word !== NULL && word !== ABSENT : word >= texts.ends.length) return false;
-    }
-    return true;
-  };
-  if (columns.length !== table.columns.length || !columns.every(fits)) {
-    throw new Refusal(
-      'conflict',
-      `The table ${table.name} was redefined while these rows were on their way. Send them again.`,
-    );
   }
 }

@@ -9,6 +9,8 @@ export interface Entry {
   position: number;
   /** Wall time decides which rows wait, so a replay needs the same. */
   now: number;
+  /** The limit that it was first tried under. */
+  passWords: number;
   changes: Change[];
 }
 
@@ -43,7 +45,7 @@ export async function* entriesAfter(store: Store, position: number): AsyncGenera
 }
 
 /** The length of a JSON head, the head, and then for each batch its packed columns, ops and texts. */
-function encode({ now, changes }: Entry): Buffer {
+function encode({ now, passWords, changes }: Entry): Buffer {
   const batches = changes.flatMap((change) => (change.kind === 'rows' ? [change.batch] : []));
   const headerOf = ({ table, count, columns, ops, texts }: Batch): Header => ({
     ...{ table, count, columns: columns.length, hasOps: ops !== null },
@@ -52,7 +54,7 @@ function encode({ now, changes }: Entry): Buffer {
   const described = changes.map((change) =>
     change.kind === 'rows' ? { ...change, batch: headerOf(change.batch) } : change,
   );
-  const head = Buffer.from(JSON.stringify({ now, changes: described }));
+  const head = Buffer.from(JSON.stringify({ now, passWords, changes: described }));
   const limitOf = ({ count, columns, texts }: Batch): number =>
     columns.length * packedLimit(count) + count + packedLimit(texts.ends.length) + texts.bytes.length;
 
@@ -94,10 +96,13 @@ function decode(position: number, buffer: Buffer): Entry {
     return { table, count, columns, ops, texts: { ends, bytes: take(header.bytes) } };
   };
   type Described = Exclude<Change, { kind: 'rows' }> | { kind: 'rows'; batch: Header };
-  const { now, changes }: { now: number; changes: Described[] } = JSON.parse(take(buffer.readUInt32LE(0)).toString());
+  const { now, passWords, changes }: Omit<Entry, 'changes'> & { changes: Described[] } = JSON.parse(
+    take(buffer.readUInt32LE(0)).toString(),
+  );
   return {
     position,
     now,
+    passWords,
     changes: changes.map((change) => (change.kind === 'rows' ? { ...change, batch: takeBatch(change.batch) } : change)),
   };
 }

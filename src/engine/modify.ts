@@ -1,12 +1,13 @@
 /** INSERT, UPDATE and DELETE. They are worked out into plain batches first, so a request that fails has changed nothing. */
 import { rowFunction } from '../compiler/codegen/expressions.js';
+import { comparator } from '../compiler/codegen/order.js';
 import { flatten, operandsOf, variableOf, variablesIn } from '../compiler/expression.js';
 import { type Batch, Op } from '../rows/batch.js';
 import { Refusal } from '../rows/refusal.js';
 import { TextPool } from '../rows/text-pool.js';
 import { refuseFuture } from '../rows/time.js';
 import { handleOf, idOfHandle, isExact, isHandle, NULL, type TableSchema } from '../rows/types.js';
-import type { Linker, RowFunction } from '../runtime/linker.js';
+import type { Comparator, Linker, RowFunction } from '../runtime/linker.js';
 import type { Expression, Modification } from '../sql/plan.js';
 import { rowsWhere } from './reader.js';
 import type { State } from './state.js';
@@ -36,6 +37,7 @@ class Draft {
   /** By key. With a primary key, `copies` replaces what is stored; without, it adds to it. */
   private readonly changed = new Map<string, { row: Float64Array; copies: number }>();
   private readonly key: number[];
+  private compareVersions?: Comparator;
 
   constructor(
     private readonly state: State,
@@ -49,10 +51,8 @@ class Draft {
   async run(modification: Modification): Promise<void> {
     if (modification.kind === 'insert') {
       for (const values of modification.rows) {
-        this.step(
-          Op.upsert,
-          Float64Array.from(values, (value, column) => this.assignment(column, value)(NO_ROW, 0)),
-        );
+        const row = Float64Array.from(values, (value, column) => this.assignment(column, value)(NO_ROW, 0));
+        if (!(await this.isStale(row))) this.step(Op.upsert, row);
       }
       return;
     }
@@ -70,10 +70,11 @@ class Draft {
     for (const old of rows) {
       const row = old.slice();
       for (const { column, assign } of assignments) row[column] = assign(old, 0);
-      if (changesKey && (await this.rowsWhere(new Map(this.key.map((at) => [at, row[at]])), () => true)).length > 0) {
+      if (changesKey && (await this.rowsWithKeyOf(row)).length > 0) {
         throw new Refusal('conflict', `The update would give two rows of ${this.table.name} the same primary key.`);
       }
-      this.step(Op.upsert, row);
+      const timeColumn = this.table.window?.timeColumn;
+      this.step(timeColumn !== undefined && row[timeColumn] === old[timeColumn] ? Op.rewrite : Op.upsert, row);
     }
   }
 
@@ -95,6 +96,20 @@ class Draft {
       ops: Uint8Array.from(steps, ({ op }) => op),
       texts: texts.toTexts(),
     };
+  }
+
+  private rowsWithKeyOf(row: Float64Array): Promise<Float64Array[]> {
+    return this.rowsWhere(new Map(this.key.map((column) => [column, row[column]])), () => true);
+  }
+
+  private async isStale(row: Float64Array): Promise<boolean> {
+    const { versionColumn: column, columns } = this.table;
+    if (column === null || row[column] === NULL) return false;
+    this.compareVersions ??= this.linker.link(
+      comparator([{ column, descending: false, nullsFirst: true }], () => columns[column].type),
+    );
+    const [stored] = await this.rowsWithKeyOf(row);
+    return stored !== undefined && (this.compareVersions?.(row, 0, stored, 0) ?? 0) < 0;
   }
 
   private step(op: Op, row: Float64Array): void {

@@ -35,7 +35,6 @@ export class Notes {
   }
 
   async restore(store: Store): Promise<void> {
-    for (const names of [this.all, ...this.buckets]) names.clear();
     for await (const { key, value } of store.range('state', NOTE_KEYS.from, NOTE_KEYS.until)) {
       for (const [name, text] of JSON.parse(value.toString()) as [string, string][]) {
         this.all.set(name, text);

@@ -1,16 +1,14 @@
 /** Reading tables and views: lookups between commits, and snapshots that outlast them. */
 import { Refusal } from '../rows/refusal.js';
-import type { Column, Value } from '../rows/types.js';
+import type { Column, TableSchema, Value } from '../rows/types.js';
 import { toValue, toWord } from '../rows/values.js';
 import type { Part } from '../runtime/dataflow.js';
 import { scanRuns } from '../runtime/maps/merge.js';
 import type { Run } from '../runtime/maps/run.js';
 import { Rows } from '../runtime/rows.js';
+import { sliceAt } from './admission.js';
 import type { Chunk, Reader, Snapshot, Words } from './api.js';
 import type { State } from './state.js';
-
-/** A snapshot packs what is unsaved. This much is kept as a run, so that it is not packed again. */
-const GROUPS_WORTH_A_RUN = 64;
 
 interface Readable {
   columns: Column[];
@@ -60,8 +58,8 @@ export async function* rowsWhere(
   const tests = [...equals];
   for (const part of parts) {
     const { map } = part;
-    const prefixes = prefixesOf(part, equals);
-    if (prefixes.width === map.spec.groupWidth) await map.load(prefixes);
+    const prefixes = prefixesOf(part, withSlice(state.tables.get(relation)?.schema, equals));
+    if (prefixes.width >= map.spec.groupWidth) await map.load(prefixes);
     for (let index = 0; index < prefixes.count; index++) {
       for await (const stored of map.select(
         prefixes.words.slice(index * prefixes.width, (index + 1) * prefixes.width),
@@ -78,12 +76,21 @@ export async function* rowsWhere(
   await state.trim();
 }
 
+/** A table's slice follows from its time. */
+function withSlice(table: TableSchema | undefined, equals: Map<number, number>): Map<number, number> {
+  const time = table?.window && equals.get(table.window.timeColumn);
+  return table?.window && typeof time === 'number'
+    ? new Map(equals).set(table.columns.length, sliceAt(time, table.window))
+    : equals;
+}
+
 /** As much of the map's key as is given, for each slice that may match. */
 function prefixesOf({ map, offsets }: Part, equals: Map<number, number>): Rows {
   const given = new Map([...equals].map(([column, word]) => [offsets[column], word]));
   const slices = map.spec.sliceOf === null || given.has(0) ? [given.get(0) ?? 0] : [...map.partitions.keys()];
   let width = map.spec.sliceOf === null ? 0 : 1;
-  while (width < map.spec.groupWidth && given.has(width)) width++;
+  while (width < map.spec.keyWidth && given.has(width)) width++;
+  if (width < map.spec.keyWidth) width = Math.min(width, map.spec.groupWidth);
   const prefixes = new Rows(width);
   for (const slice of slices) {
     prefixes.copy(
@@ -142,7 +149,7 @@ function freeze(state: State, name: string): { slice: number; runs: Run[]; toChu
   const { columns, parts } = readable(state, name);
   const table = state.tables.get(name);
   return parts.flatMap((part) => {
-    for (const partition of part.map.partitions.values()) partition.seal(GROUPS_WORTH_A_RUN);
+    for (const partition of part.map.partitions.values()) partition.sealIfLarge();
     const toChunk = (stored: Rows): Chunk => {
       if (table) return chunkOf(stored, table.offsets.slice(0, columns.length));
       const rows = new Rows(columns.length + 1, stored.count);

@@ -39,7 +39,7 @@ export class State implements Relations {
   catalog = EMPTY_CATALOG;
   tables = new Map<string, Table>();
   views = new Map<string, Dataflow>();
-  readonly notes = new Notes();
+  notes = new Notes();
   readonly dictionary = new Dictionary();
   readonly scalars = createScalars(this.dictionary);
   readonly pager: Pager;
@@ -83,15 +83,19 @@ export class State implements Relations {
       const isKept = this.catalog.tables.includes(schema);
       tables.set(schema.name, isKept ? this.table(schema.name) : new Table(schema, this.pager, this.linker()));
     }
-    const views = new Map<string, Dataflow>();
     const mapOf = (table: string): StoredMap => (tables.get(table) as Table).map;
-    for (const schema of catalog.views.filter(({ materialized }) => materialized)) {
-      const isKept = this.catalog.views.includes(schema);
+    // All are compiled before any is linked, so that a refusal leaves no literal in the dictionary.
+    const compiled = catalog.views
+      .filter(({ materialized }) => materialized)
+      .map((schema) => ({
+        schema,
+        program: this.catalog.views.includes(schema) ? null : compile(schema, catalog, this.maxJoined),
+      }));
+    const views = new Map<string, Dataflow>();
+    for (const { schema, program } of compiled) {
       views.set(
         schema.name,
-        isKept
-          ? this.view(schema.name)
-          : new Dataflow(compile(schema, catalog, this.maxJoined), this.linker(), this.pager, mapOf),
+        program ? new Dataflow(program, this.linker(), this.pager, mapOf) : this.view(schema.name),
       );
     }
     return { catalog, tables, views };
@@ -111,24 +115,24 @@ export class State implements Relations {
   async applyRows(batch: Batch, now: number, isHistory: boolean): Promise<Counts> {
     const table = this.table(batch.table);
     const { schema } = table;
-    let counts: Counts = { accepted: batch.count, expired: 0, waiting: 0 };
-    let { clock } = table;
-    if (schema.window) {
+    const oldest = table.slices[0] ?? Number.POSITIVE_INFINITY;
+    const ignored = table.locator && new Uint8Array(batch.count);
+    const arrive = async (): Promise<Counts> => {
+      if (!schema.window) return { accepted: batch.count, expired: 0, waiting: 0 };
       const waitsBefore = isHistory ? Number.NEGATIVE_INFINITY : now - DAY_MS;
-      const oldest = table.slices[0] ?? Number.POSITIVE_INFINITY;
-      ({
-        clock,
-        streak: table.streak,
-        ...counts
-      } = admit(schema, schema.window, batch, { clock, streak: table.streak, oldest, waitsBefore }));
-    }
+      const arrival = { clock: table.clock, streak: table.streak, oldest, waitsBefore, ignored };
+      const { clock, streak, ...counts } = admit(schema, schema.window, batch, arrival);
+      table.streak = streak;
+      await this.moveClock(table, clock);
+      return counts;
+    };
     // Expiring first spares the rows that would not last the batch. But a row that can move may be saved by it.
-    if (!table.locator) await this.moveClock(table, clock);
+    const early = ignored ? null : await arrive();
     for (let from = 0; from < batch.count; from += ROWS_PER_PASS) {
       if (table.changes.count * 2 > ROWS_PER_PASS) await this.propagate(false);
-      await table.apply(batch, from, Math.min(batch.count, from + ROWS_PER_PASS));
+      await table.apply(batch, from, Math.min(batch.count, from + ROWS_PER_PASS), ignored);
     }
-    await this.moveClock(table, clock);
+    const counts = early ?? (await arrive());
     for (const name of ['accepted', 'expired', 'waiting'] as const) table.counts[name] += counts[name];
     return counts;
   }

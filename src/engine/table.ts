@@ -39,6 +39,7 @@ export class Table implements Part {
   sliceRows = new Map<number, number>();
   private readonly arrived: Rows;
   private readonly effects: Rows;
+  /** Orders two rows, laid out as the map's, by their versions. */
   private readonly compareVersions: Comparator | null;
 
   constructor(
@@ -76,6 +77,10 @@ export class Table implements Part {
     return [...this.sliceRows.keys()].filter((slice) => slice < this.visibleUntil).sort((a, b) => a - b);
   }
 
+  get rowCount(): number {
+    return this.slices.reduce((sum, slice) => sum + (this.sliceRows.get(slice) ?? 0), 0);
+  }
+
   private get visibleUntil(): number {
     return this.schema.window ? (this.window?.until ?? Number.NEGATIVE_INFINITY) : Number.POSITIVE_INFINITY;
   }
@@ -89,14 +94,15 @@ export class Table implements Part {
     }
   }
 
-  async apply(batch: Batch, from: number, until: number): Promise<void> {
+  /** Sets `ignored` for each row that changes nothing, if it is given. */
+  async apply(batch: Batch, from: number, until: number, ignored: Uint8Array | null): Promise<void> {
     const { arrived: rows, effects } = this;
     internRows(this.schema, this.offsets, batch, from, until, this.linker.dictionary, rows);
     const ops = batch.ops?.subarray(from, until) ?? null;
     await this.map.load(rows);
     if (this.locator) await this.loadOldSlices(rows, this.locator);
     effects.clear();
-    this.applyLoaded(rows, ops, effects);
+    this.applyLoaded(rows, ops, effects, ignored?.subarray(from));
     this.linker.dictionary.count(effects, this.map.spec.columns, 1);
     this.record(effects);
   }
@@ -128,12 +134,17 @@ export class Table implements Part {
     await this.map.load(old);
   }
 
-  private applyLoaded({ words, width, count }: Rows, ops: Uint8Array | null, effects: Rows): void {
+  private applyLoaded(
+    { words, width, count }: Rows,
+    ops: Uint8Array | null,
+    effects: Rows,
+    ignored?: Uint8Array,
+  ): void {
     const from = this.window?.from ?? Number.NEGATIVE_INFINITY;
     const isKeyed = this.schema.primaryKey !== null;
     const isWindowed = this.schema.window !== null;
     for (let row = 0, at = 0; row < count; row++, at += width) {
-      const op = ops === null ? Op.upsert : ops[row];
+      const op = ops === null || ops[row] === Op.rewrite ? Op.upsert : ops[row];
       const isLive = !isWindowed || words[at] >= from;
       if (op === Op.upsert && !this.locator) {
         if (!isLive) continue;
@@ -142,7 +153,11 @@ export class Table implements Part {
         if (table.inserted || !isKeyed) this.fill(table, stored, words, at, effects);
         else if (compareWords(table.words, stored * width, words, at, width) !== 0)
           this.replace(words, at, op, from, effects);
-      } else if (isLive || this.locator) this.replace(words, at, op, from, effects);
+      } else if (isLive || this.locator) {
+        const before = effects.count;
+        this.replace(words, at, op, from, effects);
+        if (ignored && effects.count === before) ignored[row] = 1;
+      }
     }
   }
 

@@ -114,7 +114,8 @@ export class BatchBuilder {
     this.count = 0;
     this.hasStrayTexts = false;
     this.draft.forgetTexts();
-    return { table: this.table.name, count, columns, ops: hasOnlyUpserts(ops) ? null : ops, texts };
+    const { name: table, definition } = this.table;
+    return { table, definition, count, columns, ops: hasOnlyUpserts(ops) ? null : ops, texts };
   }
 
   /** Settles a cell that is NULL or was not given. */

@@ -13,7 +13,7 @@ import { Sum } from './operators/sum.js';
 import { Top } from './operators/top.js';
 import { Rows } from './rows.js';
 
-const ROWS_PER_STEP = 32_768;
+const WORDS_PER_STEP = 1 << 20;
 
 /** Rows of one map, and how they become rows of the view. */
 export interface Part {
@@ -37,6 +37,9 @@ export class Dataflow implements Wiring {
   private readonly readByStages = new Set<Stage>();
   private readonly expiredRows = new Map<Stage, Promise<Rows>>();
   private readonly nettedRows = new Map<string, Rows>();
+  private rowsPerStep = 64;
+  /** In words, in the last pass. */
+  private largestOutput = 0;
   private readonly none = new Rows(1, 0);
 
   constructor(
@@ -95,10 +98,14 @@ export class Dataflow implements Wiring {
   async propagate(changesOf: (table: string) => Rows | undefined, settles: boolean): Promise<void> {
     for (const [stage, operator] of this.operators) {
       if (stage.kind === 'source') operator.output = changesOf(stage.table.name) ?? this.none;
-      else await operator.run(settles);
+      await operator.run(settles);
     }
     if (this.isFollowed) this.project(({ stored }) => this.operator(stored).output);
-    for (const [stage, operator] of this.operators) if (stage.kind !== 'source') operator.output.clear();
+    this.largestOutput = 0;
+    for (const [stage, { output }] of this.operators) {
+      this.largestOutput = Math.max(this.largestOutput, output.end);
+      if (stage.kind !== 'source') output.clear();
+    }
     this.nettedRows.clear();
   }
 
@@ -106,32 +113,51 @@ export class Dataflow implements Wiring {
    * Takes a slice's share out of every sum over slices, and drops it. No change may be pending.
    * The table's rows for it are in the table's map, or else in `stored`.
    */
-  async expire(table: string, slice: number, stored?: () => AsyncIterable<Rows>): Promise<void> {
-    let step = new Map<Stage, Rows>();
-    // Retracting nothing shows which stages' rows are asked for.
-    for (const stage of await this.retract(table, step)) {
-      const operator = this.operator(stage);
-      if (!(operator instanceof StoredOperator)) continue;
-      for await (const rows of stage.kind === 'source' && stored ? stored() : operator.map.scan(slice)) {
-        const gone = step.get(stage) ?? new Rows(stage.columns.length + 1, rows.count);
-        operator.presentAll(rows, -1, gone);
-        step.set(stage, gone);
-        if (gone.count < ROWS_PER_STEP || !this.program.expiresInSteps) continue;
-        await this.retract(table, step);
-        await this.propagate(() => undefined, false);
-        await this.pager.trim(this.linker.dictionary.memoryBytes);
-        step = new Map();
+  expire(table: string, slice: number, stored?: () => AsyncIterable<Rows>): Promise<void> {
+    return this.pager.withPassWords(Number.POSITIVE_INFINITY, async () => {
+      let step = new Map<Stage, Rows>();
+      // Retracting nothing shows which stages' rows are asked for.
+      for (const stage of await this.retract(table, step)) {
+        const operator = this.operator(stage);
+        if (!(operator instanceof StoredOperator)) continue;
+        for await (const { words, width, end } of stage.kind === 'source' && stored
+          ? stored()
+          : operator.map.scan(slice)) {
+          for (let at = 0; at < end; ) {
+            const gone = step.get(stage) ?? new Rows(stage.columns.length + 1, this.rowsPerStep);
+            const room = this.program.expiresInSteps
+              ? Math.max(1, this.rowsPerStep - gone.count)
+              : Number.POSITIVE_INFINITY;
+            const until = Math.min(end, at + room * width);
+            operator.presentAll({ words: words.subarray(at), width, end: until - at }, -1, gone);
+            step.set(stage, gone);
+            at = until;
+            if (!this.program.expiresInSteps || gone.count < this.rowsPerStep) continue;
+            await this.expireStep(table, step);
+            step = new Map();
+          }
+        }
       }
-    }
-    await this.retract(table, step);
-    for (const operator of this.operators.values()) await operator.dropped?.(table);
-    for (const map of this.maps) if (map.spec.sliceOf === table) map.drop(slice);
-    await this.propagate(() => undefined, false);
+      await this.retract(table, step);
+      for (const operator of this.operators.values()) await operator.dropped?.(table);
+      for (const map of this.maps) if (map.spec.sliceOf === table) map.drop(slice);
+      await this.propagate(() => undefined, false);
+    });
   }
 
   drop(): void {
     for (const map of this.maps) map.dropAll();
     this.linker.release();
+  }
+
+  /** Sizes the next step by how far this one's rows multiplied. */
+  private async expireStep(table: string, gone: Map<Stage, Rows>): Promise<void> {
+    await this.retract(table, gone);
+    await this.propagate(() => undefined, false);
+    this.rowsPerStep = Math.ceil(
+      this.rowsPerStep * Math.min(4, WORDS_PER_STEP / Math.max(this.largestOutput, this.rowsPerStep * 16)),
+    );
+    await this.pager.trim(this.linker.dictionary.memoryBytes);
   }
 
   /** Returns the stages whose expired rows were asked for. */

@@ -2,6 +2,12 @@ import { Refusal } from '../rows/refusal.js';
 
 const KEPT_WORDS = 1 << 22;
 
+export const noRoom = (): Refusal =>
+  new Refusal(
+    'no-room',
+    'This changes more rows of a view at once than fit in memory. Raise --memory, or send less at a time.',
+  );
+
 /** A growing list of rows of words, side by side. `words` is replaced as it grows. */
 export class Rows {
   words: Float64Array;
@@ -53,12 +59,7 @@ export class Rows {
   }
 
   private grow(words: number): void {
-    if (words > this.maxWords) {
-      throw new Refusal(
-        'no-room',
-        'This changes more rows of a view at once than fit in memory. Raise --memory, or send less at a time.',
-      );
-    }
+    if (words > this.maxWords) throw noRoom();
     this.words = grown(this.words, Math.min(words * 2, this.maxWords));
   }
 }

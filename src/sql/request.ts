@@ -42,3 +42,9 @@ export async function bindRequest(catalog: Catalog, sql: string): Promise<BoundR
   }
   return changesRows ? { kind: 'modifications', modifications } : { kind: 'definitions', catalog: defined };
 }
+
+/** The catalog after `sql`. Modifications leave it as it is. */
+export async function withDefinitions(catalog: Catalog, sql: string): Promise<Catalog> {
+  const request = await bindRequest(catalog, sql);
+  return request.kind === 'definitions' ? request.catalog : catalog;
+}

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { Engine } from '../../src/engine/engine.js';
 import { batchOf } from '../../src/formats/objects.js';
 import { MemoryStore } from '../support/memory-store.js';
@@ -56,6 +56,59 @@ describe('one wrong timestamp', () => {
     await send(subject, strays.slice(99));
     expect(clockDay(subject)).toBe(150);
   });
+});
+
+describe('only a row that is stored with a new time moves the clock', () => {
+  const STATES = `
+    CREATE TABLE states (id INT PRIMARY KEY, version INT, note TEXT, at TIMESTAMP NOT NULL)
+      WITH (time_column = 'at', slice = '1 day', retention = '3 days', version_column = 'version');
+    CREATE MATERIALIZED VIEW v AS SELECT id, version, note FROM states;`;
+  const state = (id, version, day, more = {}) => ({ id, version, note: 'first', at: START + day * DAY, ...more });
+
+  test('not a stale version, nor an update of nothing', async () => {
+    const subject = await SqlEngine.open(STATES);
+    await subject.write({ states: [state(1, 5, 0)] });
+    await subject.write({ states: [state(1, 1, 9), state(2, 1, 9, { _op: 'update' })] });
+    expect(await subject.rows('v')).toEqual([[1, 5, 'first']]);
+  });
+
+  test('not an UPDATE of other columns of waiting rows', async () => {
+    const subject = await SqlEngine.open(STATES);
+    await send(
+      subject,
+      range(300).map((id) => state(id, 1, id % 2 === 0 ? 0 : 150)),
+    );
+    await subject.sql("UPDATE states SET note = 'second'");
+    expect((await subject.rows('v')).map((row) => row[2])).toEqual(Array(150).fill('second'));
+  });
+
+  test('and later statements of a request do not see a stale INSERT', async () => {
+    const subject = await SqlEngine.open(STATES);
+    await subject.write({ states: [state(1, 5, 0), state(2, 5, 0)] });
+    await subject.sql(`
+      INSERT INTO states VALUES (1, 1, 'stale', '2024-01-01'), (2, 1, 'stale', '2024-01-01');
+      DELETE FROM states WHERE id = 1; UPDATE states SET version = 9 WHERE id = 2`);
+    expect(await subject.rows('v')).toEqual([[2, 9, 'first']]);
+  });
+});
+
+test('rows for a table that has since been redefined are refused', async () => {
+  const subject = await SqlEngine.open('CREATE TABLE t (id TEXT)');
+  const batch = batchOf(subject.engine.catalog.tables[0], [{ id: 'abc' }]);
+  await subject.sql('DROP TABLE t; CREATE TABLE t (id INT)');
+  await expect(subject.engine.write([{ kind: 'rows', batch }])).rejects.toThrow(/redefined/);
+});
+
+test('a purge is whole even if a snapshot ends in the middle of it', async () => {
+  const store = new MemoryStore();
+  const engine = await Engine.open({ store, memoryBytes: 1 << 28, now: Date.now });
+  await engine.write([{ kind: 'sql', sql: EVENTS }]);
+  await send({ engine }, [event('secret', 0)]);
+  const snapshot = await engine.read((reader) => reader.snapshot(['events']));
+  await engine.write([{ kind: 'sql', sql: 'DELETE FROM events' }]);
+  store.beforeStep = (step) => step === 'sync' && snapshot.release();
+  await engine.checkpoint({ purge: true });
+  expect(Buffer.concat([...store.contents.state.values()]).includes('secret')).toBe(false);
 });
 
 test('an expired slice leaves every map, the dictionary and the store', async () => {
@@ -139,6 +192,52 @@ describe('what cannot fit', () => {
     await expect(subject.sql(PAIRS)).rejects.toMatchObject({ kind: 'no-room' });
     await subject.sql(BY_WHO);
     expect(subject.engine.catalog.views.map(({ name }) => name)).toEqual(['v']);
+  });
+
+  test('the writes beside it go through, and no reader sees the state being made again', async () => {
+    const subject = await SqlEngine.open(EVENTS + BY_WHO + PAIRS, 1 << 20);
+    const { engine } = subject;
+    await engine.write([{ kind: 'note', key: 'offset', value: '1' }]);
+    const seen = new Set();
+    const get = MemoryStore.prototype.get;
+    vi.spyOn(MemoryStore.prototype, 'get').mockImplementationOnce(function (...parameters) {
+      const sample = () => seen.add(`${engine.notes.get('offset')} ${engine.catalog.views.length}`);
+      let turns = Promise.resolve();
+      for (const _ of range(200)) turns = turns.then(sample);
+      return get.apply(this, parameters);
+    });
+    const outcomes = await Promise.allSettled([send(subject, crowd), send(subject, [event('small', 0)])]);
+    expect([outcomes.map(({ status }) => status), [...seen]]).toEqual([['rejected', 'fulfilled'], ['1 2']]);
+    expect(await subject.rows('v')).toEqual([['small', 1]]);
+  });
+
+  test('so is one that would number too many rows, even if the process died before refusing it', async () => {
+    const store = new MemoryStore();
+    const options = { memoryBytes: 1 << 20, now: Date.now };
+    const engine = await Engine.open({ store, ...options });
+    const numbered =
+      'CREATE MATERIALIZED VIEW v AS SELECT row_number() OVER (ORDER BY a.slice) FROM events a, events b, events c';
+    await engine.write([{ kind: 'sql', sql: EVENTS + numbered }]);
+    let afterCrash: MemoryStore | undefined;
+    store.beforeStep = (step) => {
+      if (step === 'write' && store.contents.log.size === 2) afterCrash ??= new MemoryStore(store.contents);
+    };
+    await expect(send({ engine }, crowd)).rejects.toMatchObject({ kind: 'no-room' });
+    const reopened = await Engine.open({ store: afterCrash, ...options });
+    expect((await reopened.status()).tables[0].rows).toBe(0);
+  });
+
+  test('expiry is never refused, however far it multiplies', async () => {
+    const sums = range(60).map((n) => `sum(x + ${n}) AS s${n}`);
+    const subject = await SqlEngine.open(
+      `${EVENTS} CREATE TABLE t (x INT);
+       CREATE MATERIALIZED VIEW v AS SELECT ${sums} FROM (SELECT DISTINCT who, x FROM events, t) pairs`,
+      1 << 20,
+    );
+    await subject.write({ t: range(500).map((x) => ({ x })) });
+    for (const part of range(4)) await send(subject, crowd.slice(part * 100, part * 100 + 100));
+    await subject.moveClock('events', START + 3 * DAY);
+    expect(await subject.rows('v')).toEqual([Array(60).fill(null)]);
   });
 
   test('a write is taken back, and the engine goes on as if it had never come', async () => {

@@ -66,6 +66,22 @@ export class Pager {
     this.wanted.set(run, (this.wanted.get(run) ?? new Set<number>()).add(block));
   }
 
+  /** Call when a pass breaks off, since what it asked for may be deleted before the next `fetch`. */
+  forgetRequests(): void {
+    this.wanted.clear();
+  }
+
+  /** Runs work that cannot be refused, or sent again in smaller parts, under another limit. */
+  async withPassWords<T>(limit: number, work: () => Promise<T>): Promise<T> {
+    const usual = this.passWords;
+    this.passWords = limit;
+    try {
+      return await work();
+    } finally {
+      this.passWords = usual;
+    }
+  }
+
   /** Loads the requested blocks, and says whether there were any. */
   async fetch(): Promise<boolean> {
     if (this.wanted.size === 0) return false;

@@ -18,6 +18,7 @@ export const NONE = -1;
 export const ON_DISK = -2;
 
 const MAX_RUNS = 6;
+const GROUPS_WORTH_A_RUN = 64;
 
 export class Partition implements Resident {
   lastUsed = 0;
@@ -67,10 +68,15 @@ export class Partition implements Resident {
     return [...this.runs, this.pack(table, groups)];
   }
 
-  /** Moves what has changed into a run, if that is at least `groupCount` groups. */
-  seal(groupCount: number): void {
+  /** Spares later readers from packing the same changes again, as long as that does not pile up runs. */
+  sealIfLarge(): void {
+    if (this.runs.length < MAX_RUNS && (this.loaded?.dirtyGroups.length ?? 0) >= GROUPS_WORTH_A_RUN) this.seal();
+  }
+
+  /** Moves what has changed into a run. */
+  private seal(): void {
     const table = this.loaded;
-    if (!table || table.dirtyGroups.length < groupCount) return;
+    if (!table?.dirtyGroups.length) return;
     const replacesAll = this.isComplete && table.dirtyGroups.length * 4 >= table.groups.count;
     const groups = replacesAll ? table.filledGroups() : table.dirtyGroups;
     this.replaceRuns(replacesAll ? 0 : this.runs.length, this.pack(table, groups));
@@ -79,7 +85,7 @@ export class Partition implements Resident {
 
   /** With `merges` at 'all', nothing that was deleted stays in any run. */
   async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
-    this.seal(1);
+    this.seal();
     // Each run stays at least twice the size of those after it, so a row is rewritten O(log n) times.
     let from = this.runs.length - 1;
     for (let entries = 0; from > 0; from--) {

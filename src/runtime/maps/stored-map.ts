@@ -71,7 +71,7 @@ export class StoredMap {
     this.addLoaded(rows);
   }
 
-  /** The rows whose keys start with `prefix`, which is no longer than a group's key and names the slice. */
+  /** The rows whose keys start with `prefix`, which names the slice and is a whole key or no longer than a group's. */
   async *select(prefix: Float64Array): AsyncGenerator<Rows> {
     const partition = this.partitionOf(prefix, 0);
     if (!partition) return;
@@ -79,7 +79,14 @@ export class StoredMap {
     while (this.firstRow(prefix, 0) === ON_DISK) await this.pager.fetch();
     const table = partition.table();
     const rows = new Rows(table.width);
-    for (let row = this.firstRow(prefix, 0); row >= 0; row = table.next(row)) rows.copy(table.words, row * table.width);
+    const isOneRow = prefix.length === this.spec.keyWidth;
+    for (
+      let row = isOneRow ? table.find(prefix, 0) : this.firstRow(prefix, 0);
+      row >= 0;
+      row = isOneRow ? NONE : table.next(row)
+    ) {
+      rows.copy(table.words, row * table.width);
+    }
     yield rows;
   }
 

@@ -95,7 +95,7 @@ export class Ranking extends StoredOperator {
     if (settles) await this.settle();
   }
 
-  /** Picks up after a restart, an eviction or a checkpoint, none of which the fronts survive. */
+  /** Makes the fronts after a restart, and marks those that an eviction or a freed text has outdated. */
   private async resume(): Promise<void> {
     const { field } = this;
     if (!this.hasAllFronts) {

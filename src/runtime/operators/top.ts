@@ -3,7 +3,7 @@ import type { StageOf } from '../../compiler/program.js';
 import type { Comparator } from '../linker.js';
 import { KeyTable } from '../maps/key-table.js';
 import type { StoredMap } from '../maps/stored-map.js';
-import { copyWords, Rows } from '../rows.js';
+import { copyWords, noRoom, Rows } from '../rows.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 import { RankedWriter } from './ranked-writer.js';
 
@@ -25,7 +25,7 @@ export class Top extends StoredOperator {
 
   constructor(
     private readonly stage: StageOf<'top'>,
-    wiring: Wiring,
+    private readonly wiring: Wiring,
   ) {
     super(wiring.map(stage.map), stage.columns.length);
     this.input = wiring.operator(stage.input);
@@ -136,6 +136,8 @@ export class Top extends StoredOperator {
       const at = starts[index];
       weight += words[at + this.pool.width - 1];
       if (index + 1 < starts.length && this.compare(words, at, words, starts[index + 1]) === 0) continue;
+      if (Math.min(leaders.length + weight, this.limit) * this.output.width > this.wiring.pager.passWords)
+        throw noRoom();
       for (; weight > 0 && leaders.length < this.limit; weight--) leaders.push(at);
       weight = 0;
     }
