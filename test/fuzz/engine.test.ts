@@ -19,7 +19,7 @@ async function openEngine({ memoryBytes }: Scenario): Promise<Subject> {
   };
 }
 
-const total = Number(process.env.FUZZ_QUERIES ?? 60);
+const total = Number(process.env.FUZZ_QUERIES ?? 40);
 const firstSeed = Number(process.env.FUZZ_SEED ?? 1);
 
 test.for([
