@@ -1,12 +1,12 @@
 /** The built product on real RocksDB, whose disk fails. */
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { scratchFolder } from '../support/folders.js';
 import { eventually, expectProblem, seen } from '../support/http-server.js';
-import { cli, type Product, serve } from '../support/product.js';
+import { type Product, serve } from '../support/product.js';
 
 const ROWS = '/v1/tables/locations/rows';
 const canTrace = spawnSync('strace', ['true']).status === 0;
@@ -73,18 +73,27 @@ test.runIf(canTrace).each([
   expect(await companions(await serve({ data }))).toEqual(['before', 'during', 'later']);
 });
 
-test('a damaged table file is reported by the command that meets it, which gives no answer', async () => {
+test('a damaged block is reported by each route that meets it, and the rest go on', async () => {
   const data = scratchFolder();
-  const server = await serve({ data });
-  await server.send('locations', [seen('a', 0), seen('marker', 0)]);
-  // An erasure's purge moves the state from the write-ahead files into table files.
-  await server.call('DELETE', '/v1/objects/nobody');
-  await eventually(() => filesOf(data, '.sst').some((path) => readFileSync(path).includes('marker'))).toBe(true);
-  await server.stop();
+  const first = await serve({ data });
+  await first.sql('CREATE TABLE t (a DOUBLE PRECISION); CREATE MATERIALIZED VIEW v AS SELECT a FROM t');
+  await first.send(
+    't',
+    Array.from({ length: 20_000 }, (_, index) => ({ a: Math.sqrt(index) })),
+  );
+  await first.stop();
+  // A start moves the checkpoint from the write-ahead files into a table file.
   await (await serve({ data })).stop();
-  for (const path of filesOf(data, '.sst')) {
-    writeFileSync(path, readFileSync(path, 'latin1').replaceAll('marker', 'barker'), 'latin1');
-  }
-  const refused = { status: 1, stdout: '', stderr: expect.stringMatching(/checksum/) };
-  expect(await cli(['top', 'a', '--data', data])).toMatchObject(refused);
+  const [largest] = filesOf(data, '.sst').sort((a, b) => statSync(b).size - statSync(a).size);
+  const bytes = readFileSync(largest);
+  for (const share of [0.3, 0.7]) bytes[Math.floor(bytes.length * share)] ^= 255;
+  writeFileSync(largest, bytes);
+
+  const server = await serve({ data });
+  await expectProblem(server.request('GET', '/v1/views/v/rows?sum=a'), 503, /cannot be read.*checksum/);
+  await expectProblem(server.request('POST', '/v1/validate'), 503, /cannot be read.*checksum/);
+  await expect(server.call('GET', '/v1/backup')).rejects.toThrow(/checksum|terminated/);
+  await server.send('locations', [seen('a', 0), seen('b', 0)]);
+  await server.watch('a');
+  expect(await companions(server)).toEqual(['b']);
 });

@@ -2,7 +2,6 @@
  * The limits that the manual states, just under and far over, on the built product under a memory cap.
  * `npm run test:limits` adds the slow ones.
  */
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -52,7 +51,9 @@ function opened(head: string, body: string | Buffer = '') {
   onTestFinished(() => void socket.destroy());
   socket.write(`${head}\r\nhost: localhost\r\n\r\n`);
   socket.write(body);
-  return once(socket, 'readable').then(() => Number(String(socket.read(12)).slice(9)));
+  return new Promise<number>((resolve) => {
+    socket.once('readable', () => resolve(Number(String(socket.read(12)).slice(9))));
+  });
 }
 
 function tally(statuses: number[]) {
@@ -183,18 +184,20 @@ describe.runIf(process.env.LIMITS)('slow', { timeout: 400_000 }, () => {
     expect([await subscribersAfter(7), await subscribersAfter(150)]).toEqual([20, 0]);
   });
 
-  test('rows that are followed or ordered, and rows that one statement changes', async () => {
+  test('rows that are followed or ordered', async () => {
     await server.sql('CREATE TABLE n (a INT PRIMARY KEY); CREATE MATERIALIZED VIEW v AS SELECT a FROM n');
     await numbers('n', 1_000_000);
     expect((await server.call('GET', '/v1/views/v/rows?order=a.desc')).rows[0]).toEqual({ a: 999_999 });
     expect((await eventsOf(server.request('GET', '/v1/views/v/events')).next()).value?.[1].rows).toHaveLength(1e6);
-    await server.sql('CREATE TABLE m (a INT PRIMARY KEY)');
-    await numbers('m', 4_000_000);
-    await refusedSql('DELETE FROM m', /2000000 rows/, 413);
-    await server.sql('DELETE FROM m WHERE a < 1990000');
-    await server.sql('DROP MATERIALIZED VIEW v; CREATE MATERIALIZED VIEW v AS SELECT a FROM m');
+    await numbers('n', 2_500_000);
     await expectProblem(server.request('GET', '/v1/views/v/rows?order=a.desc'), 413, /1000000 rows/);
     await expectProblem(server.request('GET', '/v1/views/v/events'), 413, /1000000 rows/);
+  });
+
+  test('rows that one statement changes', async () => {
+    await numbers('t', 4_000_000);
+    await refusedSql('DELETE FROM t', /2000000 rows/, 413);
+    await server.sql('DELETE FROM t WHERE a < 2000000');
   });
 
   test.each([
