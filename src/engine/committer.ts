@@ -17,6 +17,9 @@ const CHECKPOINT_AFTER = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };
 const PASS_SHARE = 1 / 4;
 const MIN_PASS_BYTES = 64 << 20;
 
+const DEAD_SHARE = 1 / 20;
+const MIN_RECLAIMED_ENTRIES = 1_000_000;
+
 /** Makes changes durable and then applies them. Its caller runs one thing at a time. */
 export class Committer {
   readonly state: State;
@@ -29,6 +32,7 @@ export class Committer {
   fault: Refusal | null = null;
   /** What callers outside the queue see. It is the state itself, except while that is being made again. */
   visible: State;
+  private isReclaiming = false;
   private sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
 
   constructor(private readonly options: EngineOptions) {
@@ -111,6 +115,24 @@ export class Committer {
     await this.writing('checkpoint', () => saveCheckpoint(this.state, purges));
     this.sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
     await this.state.trim();
+    this.reclaimSpace();
+  }
+
+  /** The store frees deleted runs only by rewriting the live ones, so that waits until a share of them is dead. */
+  private reclaimSpace(): void {
+    const { pager, store, maps } = this.state;
+    const runs = maps.flatMap(({ partitions }) => [...partitions.values()]).flatMap((partition) => partition.runs);
+    const liveEntries = runs.reduce((sum, { entries }) => sum + entries, 0);
+    if (this.isReclaiming || pager.discardedEntries < Math.max(MIN_RECLAIMED_ENTRIES, liveEntries * DEAD_SHARE)) return;
+    pager.discardedEntries = 0;
+    this.isReclaiming = true;
+    // A failure leaves only dead bytes, which the next one takes.
+    void store
+      .purge('state')
+      .catch(() => {})
+      .finally(() => {
+        this.isReclaiming = false;
+      });
   }
 
   async close(): Promise<void> {

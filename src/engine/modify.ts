@@ -12,7 +12,8 @@ import type { Expression, Modification } from '../sql/plan.js';
 import { rowsWhere } from './reader.js';
 import type { State } from './state.js';
 
-const MAX_MODIFIED_ROWS = 2_000_000;
+const MAX_MODIFIED_ROWS = 500_000;
+const MAX_MODIFIED_CELLS = 16_000_000;
 const NO_ROW = new Float64Array(0);
 
 export async function batchesOf(state: State, modifications: Modification[], now: number): Promise<Batch[]> {
@@ -184,8 +185,9 @@ class Draft {
   }
 
   private refuseBeyondLimit(rows: number): void {
-    if (rows > MAX_MODIFIED_ROWS) {
-      throw new Refusal('too-large', `One request may change ${MAX_MODIFIED_ROWS} rows of a table. Narrow its WHERE.`);
+    const limit = Math.min(MAX_MODIFIED_ROWS, Math.floor(MAX_MODIFIED_CELLS / this.table.columns.length));
+    if (rows > limit) {
+      throw new Refusal('too-large', `One request may change ${limit} rows of ${this.table.name}. Narrow its WHERE.`);
     }
   }
 }

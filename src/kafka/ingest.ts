@@ -103,8 +103,10 @@ export class Ingest {
       if (this.verdict && progress.offsets[this.verdict.partition] > this.verdict.offset) this.verdict = undefined;
       if (!reader.closed) healthy();
     } catch (error) {
-      const blamesRows = error instanceof Refusal && (error.kind === 'invalid' || error.kind === 'too-large');
-      if (!blamesRows || messages === 0 || reader.closed) return reader.fail(error);
+      const isRefused = error instanceof Refusal && (error.kind === 'invalid' || error.kind === 'too-large');
+      // Fewer messages may fit. One that does not is not a bad message, so it waits for more memory.
+      const mayFitInParts = error instanceof Refusal && error.details.lacking === 'memory' && messages > 1;
+      if (!(isRefused || mayFitInParts) || messages === 0 || reader.closed) return reader.fail(error);
       if (messages === 1) this.verdict = { ...last, reason: error.message };
       else this.maxMessages = Math.ceil(messages / 4);
       reader.close();

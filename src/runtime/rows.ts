@@ -6,6 +6,7 @@ export const noRoom = (): Refusal =>
   new Refusal(
     'no-room',
     'This changes more rows of a view at once than fit in memory. Raise --memory, or send less at a time.',
+    { lacking: 'memory' },
   );
 
 /** A growing list of rows of words, side by side. `words` is replaced as it grows. */

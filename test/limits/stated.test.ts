@@ -196,8 +196,8 @@ describe.runIf(process.env.LIMITS)('slow', { timeout: 400_000 }, () => {
 
   test('rows that one statement changes', async () => {
     await numbers('t', 4_000_000);
-    await refusedSql('DELETE FROM t', /2000000 rows/, 413);
-    await server.sql('DELETE FROM t WHERE a < 2000000');
+    await refusedSql('DELETE FROM t', /500000 rows/, 413);
+    await server.sql('UPDATE t SET a = a + 1 WHERE a < 500000');
   });
 
   test.each([

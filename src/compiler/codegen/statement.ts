@@ -69,8 +69,8 @@ function loop(writer: CodeWriter, step: Step, depth: number, body: string[]): st
   }
   return [
     ...find,
-    `for (const table = ${reader}.table; ${row} >= 0; ${row} = table.next(${row})) {`,
-    `const ${words} = table.words, ${at} = ${row} * ${widthOf(step.map)};`,
+    `for (const ${words} = ${reader}.words; ${row} >= 0; ${row} = ${reader}.next(${row})) {`,
+    `const ${at} = ${row} * ${widthOf(step.map)};`,
     ...step.binds.map(({ variable, offset }) => `const v${variable} = ${words}[${at} + ${offset}];`),
     ...body,
     '}}',

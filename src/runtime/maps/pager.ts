@@ -39,6 +39,8 @@ export class Pager {
   passWords = Number.POSITIVE_INFINITY;
   /** Runs that no map needs now. The last checkpoint or an open snapshot still may. */
   garbage: number[] = [];
+  /** The size of the runs discarded since the store last gave space back. */
+  discardedEntries = 0;
   readonly garbageSince = new Map<number, number>();
   readonly residents = new Set<Resident>();
   private readonly retired: Resident[] = [];
@@ -118,6 +120,11 @@ export class Pager {
       if (block) this.unwritten.push({ kind: 'put', key: blockKey(run.id, index), value: block.bytes });
     }
     this.unwritten.push({ kind: 'put', key: blockKey(run.id, DIRECTORY), value: run.directory() });
+  }
+
+  discard(run: Run): void {
+    this.garbage.push(run.id);
+    this.discardedEntries += run.entries;
   }
 
   /** If the store fails, what was not written stays queued. */

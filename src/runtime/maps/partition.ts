@@ -3,7 +3,7 @@
  * groups that are in use. A late row loads and rewrites its own group, never the slice.
  */
 import { type MapSpec, widthOf } from '../../compiler/program.js';
-import { compareWords, Rows } from '../rows.js';
+import { compareWords, type Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import { Groups, type Shape } from './block.js';
 import { GroupTable } from './group-table.js';
@@ -28,12 +28,13 @@ export class Partition implements Resident {
   /** Whether the table has every group, so that a key which is not in it is nowhere. */
   isComplete = true;
   readonly shape: Shape;
-  private unpacked: Rows | null = null;
 
   constructor(
     private readonly spec: MapSpec,
     private readonly pager: Pager,
     private readonly scalars: Scalars,
+    /** Scratch space, shared by the map's partitions. */
+    private readonly unpacked: Rows,
   ) {
     this.shape = { width: widthOf(spec), groupWidth: spec.groupWidth };
   }
@@ -55,6 +56,30 @@ export class Partition implements Resident {
   open(source: Float64Array, at: number): number {
     const group = this.table().groups.find(source, at);
     return group >= 0 || this.isComplete ? group : this.load(source, at);
+  }
+
+  /** Fills `rows` with a group as the runs have it. Returns false if it has had to request blocks instead. */
+  readSaved(source: Float64Array, at: number, rows: Rows): boolean {
+    let waits = false;
+    rows.count = 0;
+    this.lastUsed = this.pager.clock;
+    for (let index = this.runs.length - 1; index >= 0; index--) {
+      const run = this.runs[index];
+      const number = run.blocksBefore(source, at, this.shape.groupWidth, true) - 1;
+      if (number < 0) continue;
+      const block = run.blocks[number];
+      if (!block) {
+        this.pager.request(run, number);
+        this.pager.residents.add(this);
+        waits = true;
+        continue;
+      }
+      const group = block.findGroup(source, at);
+      if (group < 0) continue;
+      if (!waits) block.unpackRows(group, group + 1, rows);
+      break;
+    }
+    return !waits;
   }
 
   /** The runs that hold the partition as it is now. Later changes do not reach them. */
@@ -102,7 +127,6 @@ export class Partition implements Resident {
   async evictTable(): Promise<void> {
     await this.save();
     this.loaded = null;
-    this.unpacked = null;
     this.isComplete = this.runs.length === 0;
   }
 
@@ -113,29 +137,13 @@ export class Partition implements Resident {
   }
 
   private load(source: Float64Array, at: number): number {
+    const saved = this.unpacked;
+    if (!this.readSaved(source, at, saved)) return ON_DISK;
     const table = this.table();
-    let waits = false;
-    for (let index = this.runs.length - 1; index >= 0; index--) {
-      const run = this.runs[index];
-      const number = run.blocksBefore(source, at, this.shape.groupWidth, true) - 1;
-      if (number < 0) continue;
-      const block = run.blocks[number];
-      if (!block) {
-        this.pager.request(run, number);
-        waits = true;
-        continue;
-      }
-      const saved = block.findGroup(source, at);
-      if (saved < 0) continue;
-      if (waits) break;
-      this.unpacked ??= new Rows(this.shape.width);
-      block.unpackRows(saved, saved + 1, this.unpacked);
-      const group = table.openGroup(source, at);
-      const { words, width, end } = this.unpacked;
-      for (let from = 0; from < end; from += width) table.restore(group, words, from);
-      return group;
-    }
-    return waits ? ON_DISK : table.openGroup(source, at);
+    const group = table.openGroup(source, at);
+    const { words, width, end } = saved;
+    for (let from = 0; from < end; from += width) table.restore(group, words, from);
+    return group;
   }
 
   private pack(table: GroupTable, groups: number[]): Run {
@@ -157,7 +165,7 @@ export class Partition implements Resident {
   }
 
   private replaceRuns(from: number, run: Run): void {
-    for (const { id } of this.runs.splice(from)) this.pager.garbage.push(id);
+    for (const old of this.runs.splice(from)) this.pager.discard(old);
     if (run.blockCount === 0) return;
     this.pager.save(run);
     this.pager.residents.add(this);

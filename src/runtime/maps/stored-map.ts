@@ -1,4 +1,4 @@
-import type { MapSpec } from '../../compiler/program.js';
+import { type MapSpec, widthOf } from '../../compiler/program.js';
 import { Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import { GroupTable } from './group-table.js';
@@ -18,6 +18,7 @@ export class StoredMap {
   /** By slice; an unsliced map has one, at 0. */
   readonly partitions = new Map<number, Partition>();
   private readonly isSliced: boolean;
+  private readonly unpacked: Rows;
   private recentSlice = Number.NaN;
   private recent: Partition | undefined;
   /** The latest slices, oldest first. */
@@ -31,6 +32,7 @@ export class StoredMap {
     private readonly scalars: Scalars,
   ) {
     this.isSliced = spec.sliceOf !== null;
+    this.unpacked = new Rows(widthOf(spec));
   }
 
   partitionOf(source: Float64Array, at: number): Partition | undefined {
@@ -157,7 +159,7 @@ export class StoredMap {
   }
 
   private create(slice: number): Partition {
-    const partition = new Partition(this.spec, this.pager, this.scalars);
+    const partition = new Partition(this.spec, this.pager, this.scalars, this.unpacked);
     this.partitions.set(slice, partition);
     if (slice > this.newestSlice) this.wholeSlices.push(partition);
     this.newestSlice = Math.max(this.newestSlice, slice);

@@ -1,17 +1,19 @@
 import { comparator } from '../../compiler/codegen/order.js';
-import type { Step } from '../../compiler/program.js';
+import { type Step, widthOf } from '../../compiler/program.js';
 import { NULL } from '../../rows/types.js';
 import type { Comparator, Linker } from '../linker.js';
 import type { GroupTable } from '../maps/group-table.js';
-import { NONE } from '../maps/partition.js';
+import { NONE, ON_DISK } from '../maps/partition.js';
 import type { StoredMap } from '../maps/stored-map.js';
 import { copyWords, Rows } from '../rows.js';
 
 /** What generated code reads a step's map through. It fills in `key`, then calls `first`. */
 export class GroupReader {
   readonly key: Float64Array;
-  /** The table of the row that `first` returned. */
-  table: GroupTable | null = null;
+  /** The words that hold the rows of the group that `first` found. */
+  words: Float64Array;
+  private table: GroupTable | null = null;
+  private readonly saved: Rows;
   /** For a range: each group that this pass has read, in order, with running totals for values. */
   private readonly totals = new Map<GroupTable, Map<number, Rows>>();
   private readonly probe: Float64Array;
@@ -24,19 +26,33 @@ export class GroupReader {
   ) {
     const { columns, groupWidth, values } = step.map;
     this.key = new Float64Array(groupWidth);
+    this.saved = new Rows(widthOf(step.map));
+    this.words = this.saved.words;
     this.probe = new Float64Array(columns.length + values.length);
     const order = [{ column: groupWidth, descending: step.range?.above ?? false, nullsFirst: false }];
     this.compare = step.range && linker.link<Comparator>(comparator(order, (offset) => columns[offset].type));
   }
 
-  /** The first row of the group, NONE or ON_DISK. */
+  /** The first row of the group, NONE or ON_DISK. A group that is not in the table is read where it lies, and not loaded. */
   first(): number {
-    const partition = this.map.partitionOf(this.key, 0);
+    const { key, saved } = this;
+    const partition = this.map.partitionOf(key, 0);
     if (!partition) return NONE;
-    const group = partition.open(this.key, 0);
-    if (group < 0) return group;
-    this.table = partition.table();
-    return this.table.first(group);
+    const group = this.compare ? partition.open(key, 0) : (partition.loaded?.groups.find(key, 0) ?? NONE);
+    if (group >= 0) {
+      this.table = partition.table();
+      this.words = this.table.words;
+      return this.table.first(group);
+    }
+    if (partition.isComplete || group === ON_DISK) return group;
+    if (!partition.readSaved(key, 0, saved)) return ON_DISK;
+    this.table = null;
+    this.words = saved.words;
+    return saved.count - 1;
+  }
+
+  next(row: number): number {
+    return this.table === null ? row - 1 : this.table.next(row);
   }
 
   slices(): Iterable<number> {
@@ -67,6 +83,7 @@ export class GroupReader {
   /** The map may change after this. */
   release(): void {
     this.table = null;
+    this.words = this.saved.words;
     if (this.compare) this.totals.clear();
   }
 
