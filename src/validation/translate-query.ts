@@ -156,10 +156,9 @@ function translateSelect(names: Names, syntax: SelectStmt): Rows {
   const print = (node: Node): string => sqlOf(translate(context, node));
   const context: Context = contextOf(names, inputs, (window) => {
     const { partitionClause, orderClause } = resolved(syntax, window);
-    const terms = [
-      ...sortTerms(orderClause, print),
-      ...outputsOf(targets.filter((target) => !hasWindow(target))).map(sqlOf),
-    ];
+    const shown = outputsOf(targets.filter((target) => !hasWindow(target))).map(sqlOf);
+    // DuckDB takes no window inside another, even in a subquery.
+    const terms = [...sortTerms(orderClause, print), ...shown.filter((sql) => !sql.includes('row_number() OVER'))];
     return `${partitionClause ? `PARTITION BY ${partitionClause.map(print)}` : ''}${terms.length > 0 ? ` ORDER BY ${terms}` : ''}`;
   });
   const outputs = outputsOf(targets);
@@ -182,7 +181,12 @@ function translateSelect(names: Names, syntax: SelectStmt): Rows {
     isGrouped && `HAVING count(*) >= 0 AND ${translateCondition(context, syntax.havingClause)}`,
     ordering(context, syntax, outputs, printSorted, distinctOn.length > 0),
   ];
-  return { sql: clauses.filter(Boolean).join(' '), columns: outputs };
+  const sql = clauses.filter(Boolean).join(' ');
+  const hasGrandTotal = /GROUPING_SET_(ROLLUP|CUBE|EMPTY)/.test(JSON.stringify(syntax.groupClause ?? []));
+  if (hasGrandTotal && names.outer.flat().some((column) => sql.includes(column.sql))) {
+    throw new Error('DuckDB loses the grand total of a correlated ROLLUP or CUBE over no rows');
+  }
+  return { sql, columns: outputs };
 }
 
 const SETS: Record<string, string> = {

@@ -67,7 +67,7 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
         if (!hasChanged(view, [rows, tablesUnder(view.name).map((name) => modelOf(name).rows)])) continue;
         const differences = await reference.compare(catalog, view, [rows]).catch((error) => {
           if (
-            !/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL|INT128|BindBuiltinScalar/.test(
+            !/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL|INT128|DuckDB loses|BindBuiltinScalar/.test(
               error.message,
             )
           )

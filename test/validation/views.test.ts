@@ -47,6 +47,7 @@ test.each([
   "WITH c (k, v) AS (VALUES (2, 'x'), (3.5, NULL)) SELECT k, v FROM c JOIN t ON a = k UNION SELECT '1', 'y'",
   "SELECT a, (a + 1, count(*)) IN (SELECT 3, 3 FROM u) AS found, (a, '1') <> ALL (SELECT a, 1 FROM u) FROM t GROUP BY a",
   'SELECT a, 9 >= ALL (SELECT DISTINCT sum(a) FROM t WHERE t.a = u.a) FROM u',
+  'SELECT a, (SELECT max(r) FROM (SELECT row_number() OVER () AS r FROM t) q), row_number() OVER (ORDER BY a) FROM u',
   'SELECT a FROM u WHERE a = ANY (ARRAY[2, 3]) AND 1 = 1.0',
 ])('right rows pass, and a lost row does not: %s', async (query) => {
   const db = await open(query);
@@ -65,8 +66,11 @@ test('a wrong value is shown beside the right one, however slight the error', as
   ]);
 });
 
-test('a view that DuckDB cannot compute does not pass', async () => {
-  const db = await open('SELECT d * d * d AS cube FROM t');
+test.each([
+  'SELECT d * d * d AS cube FROM t',
+  'SELECT (SELECT count(*) FROM t WHERE t.a = u.a GROUP BY ROLLUP (s) LIMIT 1) FROM u',
+])('a view that DuckDB cannot compute does not pass: %s', async (query) => {
+  const db = await open(query);
   expect(await db.validate()).toEqual({
     checked: 0,
     differences: [{ view: 'v', error: expect.stringMatching(/could not be checked/) }],
