@@ -17,6 +17,9 @@ const CHECKPOINT_AFTER = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };
 const PASS_SHARE = 1 / 4;
 const MIN_PASS_BYTES = 64 << 20;
 
+const WORK_PER_CHECKPOINT = 20;
+const MAX_REPLAY_MS = 8000;
+
 const DEAD_SHARE = 1 / 20;
 const MIN_RECLAIMED_ENTRIES = 1_000_000;
 
@@ -32,6 +35,7 @@ export class Committer {
   fault: Refusal | null = null;
   /** What callers outside the queue see. It is the state itself, except while that is being made again. */
   visible: State;
+  private checkpointMs = 0;
   private isReclaiming = false;
   private sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
 
@@ -98,9 +102,10 @@ export class Committer {
   }
 
   get isCheckpointDue(): boolean {
-    return (['bytes', 'entries', 'applyMs'] as const).some(
-      (measure) => this.sinceCheckpoint[measure] >= CHECKPOINT_AFTER[measure],
-    );
+    const { bytes, entries, applyMs } = this.sinceCheckpoint;
+    // Where much state is rewritten each time, checkpoints are spaced out so as not to take over.
+    const dueMs = Math.min(Math.max(CHECKPOINT_AFTER.applyMs, this.checkpointMs * WORK_PER_CHECKPOINT), MAX_REPLAY_MS);
+    return bytes >= CHECKPOINT_AFTER.bytes || entries >= CHECKPOINT_AFTER.entries || applyMs >= dueMs;
   }
 
   /** Counts work that a restart would have to do again. */
@@ -112,7 +117,9 @@ export class Committer {
     // After a failure, the next try comes when a quarter of the usual work has been added.
     const { bytes, entries, applyMs } = CHECKPOINT_AFTER;
     this.sinceCheckpoint = { bytes: bytes * 0.75, entries: entries * 0.75, applyMs: applyMs * 0.75 };
+    const started = performance.now();
     await this.writing('checkpoint', () => saveCheckpoint(this.state, purges));
+    this.checkpointMs = performance.now() - started;
     this.sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
     await this.state.trim();
     this.reclaimSpace();
@@ -174,7 +181,7 @@ export class Committer {
       });
       this.visible = Object.assign(state, { catalog, notes });
       // So that a retry does not have to replay all that again.
-      this.owe(CHECKPOINT_AFTER.applyMs);
+      this.owe(MAX_REPLAY_MS);
       return error;
     }
   }

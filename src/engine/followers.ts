@@ -1,4 +1,3 @@
-import type { Column } from '../rows/types.js';
 import { net } from '../runtime/net.js';
 import { Rows } from '../runtime/rows.js';
 import type { Chunk, Commit } from './api.js';
@@ -37,20 +36,17 @@ export class Followers implements Observer {
 
   endCommit(): void {
     const all = new Map<string, Chunk>();
-    const report = (name: string, rows: Rows, columns: Column[], offsets: number[]): void => {
-      const netted = net(rows, columns);
-      if (netted.count > 0) all.set(name, chunkOf(netted, offsets));
-      rows.clear();
-    };
     for (const [{ schema, map, offsets }, rows] of this.tableChanges) {
-      report(schema.name, rows, map.spec.columns, offsets.slice(0, schema.columns.length));
+      all.set(schema.name, chunkOf(net(rows, map.spec.columns), offsets.slice(0, schema.columns.length)));
     }
-    for (const [name, { changes, program }] of this.state.views)
-      report(name, changes, program.columns, [...program.columns.keys()]);
+    for (const [name, view] of this.state.views) {
+      if (view.changes.count > 0) all.set(name, chunkOf(view.netChanges(), [...view.program.columns.keys()]));
+      view.changes.clear();
+    }
     for (const { relations, listener } of this.followers) {
       listener({
         position: this.state.position,
-        changes: new Map([...all].filter(([name]) => relations.includes(name))),
+        changes: new Map([...all].filter(([name, { count }]) => count > 0 && relations.includes(name))),
       });
     }
   }

@@ -5,40 +5,74 @@ import type { Dictionary } from '../runtime/dictionary.js';
 import type { Rows } from '../runtime/rows.js';
 import { sliceAt } from './admission.js';
 
-/** Fills `rows` with those from `from` up to `until`, laid out at `offsets`, each with its slice and a weight of 1. */
-export function internRows(
-  table: TableSchema,
-  offsets: number[],
-  batch: Batch,
-  from: number,
-  until: number,
-  dictionary: Dictionary,
-  rows: Rows,
-): void {
-  rows.resize(until - from);
-  const { words, width, end } = rows;
-  const { bytes, ends } = batch.texts;
-  // Each is a number plus 1, so that 0 means not yet looked up.
-  const known = new Int32Array(ends.length);
-  const numberOf = (local: number): number => {
-    if (known[local] === 0) known[local] = dictionary.intern(bytes, local === 0 ? 0 : ends[local - 1], ends[local]) + 1;
-    return known[local] - 1;
-  };
+/** A batch on its way into a table. Its texts are looked up once each, as they are met. */
+export class Interner {
+  /** For each of the batch's texts, its number in the dictionary plus 1, or 0. */
+  private readonly known: Int32Array;
 
-  for (const [index, { type }] of table.columns.entries()) {
-    const column = batch.columns[index];
-    const isText = type.kind === 'text';
-    const mayBeLarge = isExact(type);
-    for (let row = from, at = offsets[index]; row < until; row++, at += width) {
-      const word = column[row];
-      if (isText) words[at] = word === NULL || word === ABSENT ? word : numberOf(word | 0);
-      else words[at] = mayBeLarge && isHandle(word) ? handleOf(numberOf(idOfHandle(word))) : word + 0;
-    }
+  constructor(
+    private readonly table: TableSchema,
+    private readonly offsets: number[],
+    private readonly batch: Batch,
+    private readonly dictionary: Dictionary,
+  ) {
+    this.known = new Int32Array(batch.texts.ends.length);
   }
-  for (let at = width - 1; at < end; at += width) words[at] = 1;
-  const { window } = table;
-  if (window) {
+
+  /** Fills `rows` with the batch's rows at `indexes`, laid out at the offsets, each with its slice and a weight of 1. */
+  fill(rows: Rows, indexes: Int32Array): void {
+    const { table, offsets, batch } = this;
+    rows.resize(indexes.length);
+    const { words, width, end } = rows;
+    for (const [index, { type }] of table.columns.entries()) {
+      const column = batch.columns[index];
+      const first = offsets[index];
+      for (let i = 0, at = first; i < indexes.length; i++, at += width) words[at] = column[indexes[i]] + 0;
+      if (type.kind === 'text') this.renumberTexts(rows, first);
+      else if (isExact(type)) this.renumberHandles(rows, first);
+    }
+    for (let at = width - 1; at < end; at += width) words[at] = 1;
+    const { window } = table;
+    if (!window) return;
     const timeAt = offsets[window.timeColumn];
     for (let at = 0; at < end; at += width) words[at] = sliceAt(words[at + timeAt], window);
   }
+
+  private renumberTexts({ words, width, end }: Rows, first: number): void {
+    for (let at = first; at < end; at += width) {
+      if (words[at] !== NULL && words[at] !== ABSENT) words[at] = this.numberOf(words[at] | 0);
+    }
+  }
+
+  private renumberHandles({ words, width, end }: Rows, first: number): void {
+    for (let at = first; at < end; at += width) {
+      if (isHandle(words[at])) words[at] = handleOf(this.numberOf(idOfHandle(words[at])));
+    }
+  }
+
+  private numberOf(local: number): number {
+    if (this.known[local] === 0) {
+      const { bytes, ends } = this.batch.texts;
+      this.known[local] = this.dictionary.intern(bytes, local === 0 ? 0 : ends[local - 1], ends[local]) + 1;
+    }
+    return this.known[local] - 1;
+  }
+}
+
+/**
+ * The order in which to apply a batch's rows. Taking those with one text in `column` together keeps their
+ * group in the processor's cache, in the table and in every view. Their own order is kept, so a key's is too.
+ */
+export function orderOf({ count, columns, texts }: Batch, column: number | null): Int32Array {
+  const order = new Int32Array(count);
+  if (column === null) {
+    for (let row = 0; row < count; row++) order[row] = row;
+    return order;
+  }
+  const words = columns[column];
+  const starts = new Int32Array(texts.ends.length + 1);
+  for (let row = 0; row < count; row++) starts[(words[row] | 0) + 1]++;
+  for (let text = 1; text < starts.length; text++) starts[text] += starts[text - 1];
+  for (let row = 0; row < count; row++) order[starts[words[row] | 0]++] = row;
+  return order;
 }

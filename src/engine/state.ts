@@ -19,7 +19,7 @@ import type { Counts } from './status.js';
 import { Table } from './table.js';
 
 /** Small enough that a pass's buffers stay near the processor, and large enough to spread its fixed costs. */
-export const ROWS_PER_PASS = 65_536;
+export const ROWS_PER_PASS = Number(process.env.RPP ?? 16_384);
 
 /** A catalog, with its tables and its running materialized views. */
 export interface Relations {
@@ -128,9 +128,8 @@ export class State implements Relations {
     };
     // Expiring first spares the rows that would not last the batch. But a row that can move may be saved by it.
     const early = ignored ? null : await arrive();
-    for (let from = 0; from < batch.count; from += ROWS_PER_PASS) {
+    for await (const _ of table.apply(batch, ROWS_PER_PASS, ignored)) {
       if (table.changes.count * 2 > ROWS_PER_PASS) await this.propagate(false);
-      await table.apply(batch, from, Math.min(batch.count, from + ROWS_PER_PASS), ignored);
     }
     const counts = early ?? (await arrive());
     for (const name of ['accepted', 'expired', 'waiting'] as const) table.counts[name] += counts[name];

@@ -10,7 +10,7 @@ import type { Pager } from '../runtime/maps/pager.js';
 import { StoredMap } from '../runtime/maps/stored-map.js';
 import { compareWords, copyWords, Rows } from '../runtime/rows.js';
 import { type Streak, windowAt } from './admission.js';
-import { internRows } from './intern.js';
+import { Interner, orderOf } from './intern.js';
 import type { Counts, Window } from './status.js';
 
 /** What a checkpoint keeps of a table, beside its maps. */
@@ -37,6 +37,8 @@ export class Table implements Part {
   streak: Streak = {};
   counts: Counts = { accepted: 0, expired: 0, waiting: 0 };
   sliceRows = new Map<number, number>();
+  /** The text column by which a slice's rows are grouped, if there is one. */
+  private readonly entityColumn: number | null;
   private readonly arrived: Rows;
   private readonly effects: Rows;
   /** Orders two rows, laid out as the map's, by their versions. */
@@ -51,6 +53,9 @@ export class Table implements Part {
     const { window, primaryKey, versionColumn } = schema;
     this.map = new StoredMap(map, pager, linker.scalars);
     this.offsets = offsets;
+    const isGroupedByText =
+      map.groupWidth < map.keyWidth && map.groupWidth === 2 && map.columns[1].type.kind === 'text';
+    this.entityColumn = isGroupedByText ? offsets.indexOf(1) : null;
     const width = map.columns.length + 1;
     this.changes = new Rows(width);
     this.arrived = new Rows(width);
@@ -94,17 +99,23 @@ export class Table implements Part {
     }
   }
 
-  /** Sets `ignored` for each row that changes nothing, if it is given. */
-  async apply(batch: Batch, from: number, until: number, ignored: Uint8Array | null): Promise<void> {
-    const { arrived: rows, effects } = this;
-    internRows(this.schema, this.offsets, batch, from, until, this.linker.dictionary, rows);
-    const ops = batch.ops?.subarray(from, until) ?? null;
-    await this.map.load(rows);
-    if (this.locator) await this.loadOldSlices(rows, this.locator);
-    effects.clear();
-    this.applyLoaded(rows, ops, effects, ignored?.subarray(from));
-    this.linker.dictionary.count(effects, this.map.spec.columns, 1);
-    this.record(effects);
+  /** Applies a batch, and yields whenever there may be a pass's worth of changes. It marks in `ignored` the rows that change nothing. */
+  async *apply(batch: Batch, rowsPerPass: number, ignored: Uint8Array | null): AsyncGenerator<void> {
+    const { arrived: rows, effects, schema } = this;
+    const { dictionary } = this.linker;
+    const interner = new Interner(schema, this.offsets, batch, dictionary);
+    const order = orderOf(batch, this.entityColumn);
+    for (let from = 0; from < batch.count; from += rowsPerPass) {
+      const indexes = order.subarray(from, from + rowsPerPass);
+      interner.fill(rows, indexes);
+      await this.map.load(rows);
+      if (this.locator) await this.loadOldSlices(rows, this.locator);
+      effects.clear();
+      this.applyLoaded(rows, indexes, batch.ops, ignored);
+      dictionary.count(effects, this.map.spec.columns, 1);
+      this.record(effects);
+      yield;
+    }
   }
 
   /** Tells the views of a slice of waiting rows that the window has reached. */
@@ -136,15 +147,17 @@ export class Table implements Part {
 
   private applyLoaded(
     { words, width, count }: Rows,
+    indexes: Int32Array,
     ops: Uint8Array | null,
-    effects: Rows,
-    ignored?: Uint8Array,
+    ignored: Uint8Array | null,
   ): void {
+    const { effects } = this;
     const from = this.window?.from ?? Number.NEGATIVE_INFINITY;
     const isKeyed = this.schema.primaryKey !== null;
     const isWindowed = this.schema.window !== null;
-    for (let row = 0, at = 0; row < count; row++, at += width) {
-      const op = ops === null || ops[row] === Op.rewrite ? Op.upsert : ops[row];
+    for (let row = 0, at = 0, warmed = 0; row < count; row++, at += width) {
+      if (at >= warmed) warmed = this.map.warm(words, at, width, count * width);
+      const op = ops === null || ops[indexes[row]] === Op.rewrite ? Op.upsert : ops[indexes[row]];
       const isLive = !isWindowed || words[at] >= from;
       if (op === Op.upsert && !this.locator) {
         if (!isLive) continue;
@@ -156,7 +169,7 @@ export class Table implements Part {
       } else if (isLive || this.locator) {
         const before = effects.count;
         this.replace(words, at, op, from, effects);
-        if (ignored && effects.count === before) ignored[row] = 1;
+        if (ignored && effects.count === before) ignored[indexes[row]] = 1;
       }
     }
   }

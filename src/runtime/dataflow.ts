@@ -79,6 +79,15 @@ export class Dataflow implements Wiring {
     return rows;
   }
 
+  netChanges(): Rows {
+    const { parts, columns } = this.program;
+    // A ranking emits once a commit, and only the rows that differ.
+    const [{ stored }] = parts;
+    const isWhole = stored.columns.every((_, offset) => this.parts[0].offsets.includes(offset));
+    const isNet = parts.length === 1 && stored.kind === 'ranking' && isWhole;
+    return isNet ? this.changes : net(this.changes, columns);
+  }
+
   expired(stage: Stage): Promise<Rows> {
     const operator = this.operator(stage);
     const rows =

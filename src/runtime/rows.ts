@@ -51,7 +51,16 @@ export class Rows {
   /** Makes room for exactly `count` rows, for the caller to fill. */
   resize(count: number): void {
     this.count = count;
-    if (this.end > this.words.length) this.words = new Float64Array(this.end);
+    if (this.end > this.words.length) this.words = new Float64Array(Math.ceil(this.end * 1.25));
+  }
+
+  /** Becomes the given rows of `source`, from `firstColumn` on. It goes a column at a time, so that its cache misses overlap. */
+  gather(source: Float64Array, rows: Int32Array, firstColumn: number): void {
+    this.resize(rows.length);
+    const { words, width } = this;
+    for (let column = firstColumn; column < width; column++) {
+      for (let i = 0, to = column; i < rows.length; i++, to += width) words[to] = source[rows[i] * width + column];
+    }
   }
 
   clear(): void {

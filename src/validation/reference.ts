@@ -45,6 +45,7 @@ const SETTINGS = {
 const PRELUDE = `
   SET integer_division = true;
   SET error_on_division_by_zero = false;
+  SET scalar_subquery_error_on_multiple_rows = false; -- The test is volatile, which a window cannot be ordered by.
   CREATE MACRO finite(x) AS list_filter([x + 0], lambda v: isfinite(v))[1];`;
 
 export class Reference {

@@ -1,5 +1,5 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
-import { copyWords, grown } from '../rows.js';
+import { compareWords, copyWords, grown } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import { KeyTable } from './key-table.js';
 
@@ -9,6 +9,11 @@ const PREVIOUS = 1;
 const GROUP = 2;
 const MARK = 3;
 const LINKS = 4;
+
+const WARMED = new Int32Array(128);
+const MIN_WARMED_SLOTS = 1 << 16;
+/** Reads whose result goes nowhere would be optimised away. */
+const SINK = new Float64Array(1);
 
 /**
  * The part of a map that is in memory: whole groups, each a list of rows. A group that is here hides
@@ -26,6 +31,7 @@ export class GroupTable {
   dirtyGroups: number[] = [];
   private readonly rows: KeyTable;
   private readonly isFlat: boolean;
+  private recentGroup = -1;
   private links: Int32Array;
   /** For each group, its first row (or -1) and whether it is dirty. */
   private heads: Int32Array;
@@ -71,6 +77,30 @@ export class GroupTable {
 
   next(row: number): number {
     return this.links[row * LINKS + NEXT];
+  }
+
+  /**
+   * Brings the rows of the next few keys into the processor's cache, and returns where the keys after them start.
+   * A miss that the next step depends on costs ten times what one costs in a loop of independent reads.
+   */
+  warm(source: Float64Array, at: number, stride: number, end: number): number {
+    // A small table is in the cache already. It may be a late row's, so ask again soon.
+    if (this.rows.slots.length < MIN_WARMED_SLOTS) return at + 8 * stride;
+    const count = Math.min(WARMED.length, (end - at) / stride);
+    this.rows.guessRows(source, at, stride, WARMED, count);
+    this.warmRows(WARMED, count);
+    return at + count * stride;
+  }
+
+  warmRows(rows: ArrayLike<number>, count: number): void {
+    const { links, heads, width, isFlat } = this;
+    const { words } = this.rows;
+    let sum = 0;
+    for (let i = 0; i < count; i++) {
+      const row = rows[i];
+      sum += words[row * width] + words[row * width + width - 1] + links[row * LINKS] + (isFlat ? heads[row * 2] : 0);
+    }
+    SINK[0] = sum;
   }
 
   filledGroups(): number[] {
@@ -147,8 +177,16 @@ export class GroupTable {
     }
     const row = this.rows.upsert(source, at);
     this.inserted = this.rows.inserted;
-    if (this.inserted) this.link(row, this.openGroup(source, at));
-    this.touch(row);
+    if (!this.inserted) {
+      this.touch(row);
+      return row;
+    }
+    // Rows of one group tend to come together.
+    const { words, width } = this.groups;
+    const isRecent = this.recentGroup >= 0 && compareWords(words, this.recentGroup * width, source, at, width) === 0;
+    if (!isRecent) this.recentGroup = this.openGroup(source, at);
+    this.link(row, this.recentGroup);
+    this.touchGroup(this.recentGroup);
     return row;
   }
 
@@ -198,6 +236,7 @@ export class GroupTable {
       if (this.first(group) < 0) this.groups.remove(group);
     }
     this.dirtyGroups = [];
+    this.recentGroup = -1;
   }
 
   /** Empties a table that has been saved, and keeps its memory. */

@@ -13,7 +13,8 @@ export class KeyTable implements Probed {
   slots: Int32Array;
   hash = 0;
   readonly keyWidth: number;
-  private readonly probe: Probe;
+  private readonly slotOf: Probe['slotOf'];
+  private readonly hashAll: Probe['hashAll'];
   private free: number[] = [];
 
   constructor(
@@ -22,7 +23,7 @@ export class KeyTable implements Probed {
     capacity = 4,
   ) {
     this.keyWidth = key.length;
-    this.probe = probeFor(key);
+    ({ slotOf: this.slotOf, hashAll: this.hashAll } = probeFor(key));
     this.words = new Float64Array(width * capacity);
     this.slots = new Int32Array(4 << Math.ceil(Math.log2(Math.max(capacity, 2))));
   }
@@ -37,13 +38,13 @@ export class KeyTable implements Probed {
 
   /** The row with the key that starts at `source[at]`, or -1. */
   find(source: Float64Array, at: number): number {
-    return this.slots[this.probe(this, source, at) + 1] - 1;
+    return this.slots[this.slotOf(this, source, at) + 1] - 1;
   }
 
   /** Finds the row, or adds it with zeros after its key. */
   upsert(source: Float64Array, at: number): number {
     const { width, keyWidth } = this;
-    const slot = this.probe(this, source, at);
+    const slot = this.slotOf(this, source, at);
     this.inserted = this.slots[slot + 1] === 0;
     if (!this.inserted) return this.slots[slot + 1] - 1;
 
@@ -59,10 +60,24 @@ export class KeyTable implements Probed {
     return row;
   }
 
+  /** Reads the slots of `count` keys, and fills `rows` with a guess at the row of each. */
+  guessRows(source: Float64Array, at: number, stride: number, rows: Int32Array, count: number): void {
+    const { slots } = this;
+    const mask = slots.length - 2;
+    this.hashAll(source, at, stride, rows, count);
+    for (let i = 0; i < count; i++) {
+      const slot = (rows[i] << 1) & mask;
+      // Without a branch, which would wait for the read: row 0 unless the hash matches.
+      const difference = slots[slot] ^ rows[i];
+      const row = slots[slot + 1] - 1;
+      rows[i] = row & ~((difference | -difference | row) >> 31);
+    }
+  }
+
   remove(row: number): void {
     const { slots } = this;
     const mask = slots.length - 2;
-    let hole = this.probe(this, this.words, row * this.width);
+    let hole = this.slotOf(this, this.words, row * this.width);
     // Entries that probed past the hole move back into it, so no tombstone is needed.
     for (let slot = (hole + 2) & mask; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
       if (((slot - (slots[slot] << 1)) & mask) < ((slot - hole) & mask)) continue;

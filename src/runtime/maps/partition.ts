@@ -2,10 +2,10 @@
  * One slice of a map, or the whole of an unsliced one: sorted runs on disk, and over them a table of the
  * groups that are in use. A late row loads and rewrites its own group, never the slice.
  */
-import { type MapSpec, widthOf } from '../../compiler/program.js';
+import type { MapSpec } from '../../compiler/program.js';
 import { compareWords, type Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
-import { Groups, type Shape } from './block.js';
+import type { Groups, Shape } from './block.js';
 import { GroupTable } from './group-table.js';
 import { EVERYTHING, mergeRuns } from './merge.js';
 import type { Pager, Resident } from './pager.js';
@@ -34,9 +34,9 @@ export class Partition implements Resident {
     private readonly pager: Pager,
     private readonly scalars: Scalars,
     /** Scratch space, shared by the map's partitions. */
-    private readonly unpacked: Rows,
+    private readonly scratch: Groups,
   ) {
-    this.shape = { width: widthOf(spec), groupWidth: spec.groupWidth };
+    this.shape = scratch.shape;
   }
 
   get tableBytes(): number {
@@ -137,7 +137,7 @@ export class Partition implements Resident {
   }
 
   private load(source: Float64Array, at: number): number {
-    const saved = this.unpacked;
+    const saved = this.scratch.rows;
     if (!this.readSaved(source, at, saved)) return ON_DISK;
     const table = this.table();
     const group = table.openGroup(source, at);
@@ -148,19 +148,21 @@ export class Partition implements Resident {
 
   private pack(table: GroupTable, groups: number[]): Run {
     const { words: keys, width: stride } = table.groups;
-    const { words, width } = table;
+    const { words } = table;
     const sorted = sortByKey(groups, keys, stride, this.shape.groupWidth);
     const { rows, ends } = table.rowsOf(sorted);
     const run = new Run(this.shape);
-    const block = new Groups(this.shape);
-    for (let index = 0, next = 0; index < sorted.length; index++) {
-      for (const end = ends[index]; next < end; next++) block.rows.copy(words, rows[next] * width);
+    const block = this.scratch;
+    block.clear();
+    for (let index = 0, first = 0; index < sorted.length; index++) {
+      block.rows.count = ends[index] - first;
       block.endGroup(keys, sorted[index] * stride);
-      if (!block.isFull) continue;
+      if (!block.isFull && index + 1 < sorted.length) continue;
+      block.rows.gather(words, rows.subarray(first, ends[index]), this.shape.groupWidth);
       run.append(block);
       block.clear();
+      first = ends[index];
     }
-    run.append(block);
     return run;
   }
 

@@ -1,6 +1,7 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
 import { Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
+import { Groups } from './block.js';
 import { GroupTable } from './group-table.js';
 import { EVERYTHING, scanRuns } from './merge.js';
 import type { Pager } from './pager.js';
@@ -11,14 +12,14 @@ import type { Run } from './run.js';
 export type SavedMap = number[][];
 
 /** How many slices of a feed stay unpacked. Most late rows fall within them. */
-const WHOLE_SLICES = 24;
+const WHOLE_SLICES = 16;
 
 /** A map of the trigger program. Rows and keys are given as words and the offset at which they start. */
 export class StoredMap {
   /** By slice; an unsliced map has one, at 0. */
   readonly partitions = new Map<number, Partition>();
   private readonly isSliced: boolean;
-  private readonly unpacked: Rows;
+  private readonly scratch: Groups;
   private recentSlice = Number.NaN;
   private recent: Partition | undefined;
   /** The latest slices, oldest first. */
@@ -32,7 +33,7 @@ export class StoredMap {
     private readonly scalars: Scalars,
   ) {
     this.isSliced = spec.sliceOf !== null;
-    this.unpacked = new Rows(widthOf(spec));
+    this.scratch = new Groups({ width: widthOf(spec), groupWidth: spec.groupWidth });
   }
 
   partitionOf(source: Float64Array, at: number): Partition | undefined {
@@ -52,6 +53,11 @@ export class StoredMap {
     const newest = slice > this.newestSlice ? this.partitions.get(this.newestSlice)?.loaded : null;
     const empty = newest ? this.tableForNewSlice(newest) : undefined;
     return this.create(slice).table(empty);
+  }
+
+  /** See `GroupTable.warm`. Rows near each other are mostly of one slice, so it goes by the first. */
+  warm(source: Float64Array, at: number, stride: number, end: number): number {
+    return this.partitionOf(source, at)?.loaded?.warm(source, at, stride, end) ?? at + stride;
   }
 
   /** The first row of a group, NONE or ON_DISK. */
@@ -159,7 +165,7 @@ export class StoredMap {
   }
 
   private create(slice: number): Partition {
-    const partition = new Partition(this.spec, this.pager, this.scalars, this.unpacked);
+    const partition = new Partition(this.spec, this.pager, this.scalars, this.scratch);
     this.partitions.set(slice, partition);
     if (slice > this.newestSlice) this.wholeSlices.push(partition);
     this.newestSlice = Math.max(this.newestSlice, slice);
@@ -180,6 +186,9 @@ export class StoredMap {
   }
 
   private addLoaded({ words, width, end }: Rows): void {
-    for (let at = 0; at < end; at += width) this.tableOf(words, at).add(words, at);
+    for (let at = 0, warmed = 0; at < end; at += width) {
+      if (at >= warmed) warmed = this.warm(words, at, width, end);
+      this.tableOf(words, at).add(words, at);
+    }
   }
 }

@@ -80,7 +80,8 @@ export class Aggregate extends StoredOperator {
     const weightAt = this.stage.input.columns.length;
     const tables: GroupTable[] = [];
     const touched: number[] = [];
-    for (let at = 0; at < end; at += width) {
+    for (let at = 0, warmed = 0; at < end; at += width) {
+      if (at >= warmed) warmed = this.map.warm(words, at, width, end);
       const table = this.map.tableOf(words, at);
       const row = table.upsert(words, at);
       const own = row * table.width;

@@ -22,7 +22,8 @@ export class Distinct extends StoredOperator {
   }
 
   private count({ words, width, end }: Rows): void {
-    for (let at = 0; at < end; at += width) {
+    for (let at = 0, warmed = 0; at < end; at += width) {
+      if (at >= warmed) warmed = this.map.warm(words, at, width, end);
       const table = this.map.tableOf(words, at);
       const row = table.upsert(words, at);
       const countAt = (row + 1) * width - 1;

@@ -88,6 +88,7 @@ export class Front {
     else if (losses > this.lossesSeen) this.wake();
     const { words, width } = pairs;
     const { awake, cutoff, epoch } = this;
+    pairs.warmRows(awake, awake.length);
     let kept = 0;
     for (const row of awake) {
       if (pairs.markOf(row) !== epoch) continue;
@@ -131,6 +132,7 @@ export class Front {
     const { dozing } = this;
     this.dozing = [];
     this.lossesSeen = losses;
+    pairs.warmRows(dozing, dozing.length);
     const woken = dozing.filter((row) => {
       const isListed = pairs.markOf(row) === -this.epoch;
       if (isListed) pairs.setMark(row, 0);

@@ -136,7 +136,8 @@ export class Ranking extends StoredOperator {
   }
 
   private takePairs({ words, width, end }: Rows): void {
-    for (let at = 0; at < end; at += width) {
+    for (let at = 0, warmed = 0; at < end; at += width) {
+      if (at >= warmed) warmed = this.pairs.warm(words, at, width, end);
       const row = this.field.pairs.add(words, at);
       const front = this.frontOf(words, at);
       if (row >= 0 && !front.isStale) front.place(row);

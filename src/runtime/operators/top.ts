@@ -3,7 +3,7 @@ import type { StageOf } from '../../compiler/program.js';
 import type { Comparator } from '../linker.js';
 import { KeyTable } from '../maps/key-table.js';
 import type { StoredMap } from '../maps/stored-map.js';
-import { copyWords, noRoom, Rows } from '../rows.js';
+import { compareWords, copyWords, noRoom, Rows } from '../rows.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 import { RankedWriter } from './ranked-writer.js';
 
@@ -56,8 +56,9 @@ export class Top extends StoredOperator {
       Math.min(count, this.groupCount),
     );
     const previous = new Int32Array(count + 1);
-    for (let row = 0; row < count; row++) {
-      const headAt = groups.upsert(words, row * width) * groups.width + groupWidth;
+    for (let row = 0, headAt = 0; row < count; row++) {
+      const isAsBefore = row > 0 && compareWords(words, row * width, words, (row - 1) * width, groupWidth) === 0;
+      if (!isAsBefore) headAt = groups.upsert(words, row * width) * groups.width + groupWidth;
       previous[row + 1] = groups.words[headAt];
       groups.words[headAt] = row + 1;
     }
