@@ -35,7 +35,11 @@ export class Interner {
     const { window } = table;
     if (!window) return;
     const timeAt = offsets[window.timeColumn];
-    for (let at = 0; at < end; at += width) words[at] = sliceAt(words[at + timeAt], window);
+    for (let at = 0, slice = Number.NaN; at < end; at += width) {
+      const time = words[at + timeAt];
+      if (!(time >= slice && time < slice + window.sliceMs)) slice = sliceAt(time, window);
+      words[at] = slice;
+    }
   }
 
   private renumberTexts({ words, width, end }: Rows, first: number): void {

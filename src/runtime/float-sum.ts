@@ -10,18 +10,28 @@ const FRACTION_BITS = 1074;
 const bits = new DataView(new ArrayBuffer(8));
 
 export function addFloat(words: Float64Array, at: number, value: number, times: number, scalars: Scalars): void {
-  if (Math.abs(times) === 1) {
-    const addend = value * times;
-    const high = words[at] + addend;
-    const carried = roundingError(words[at], addend, high);
-    const low = words[at + 1] + carried;
-    if (roundingError(words[at + 1], carried, low) === 0) {
-      words[at] = high + 0;
-      words[at + 1] = low + 0;
-      return;
-    }
+  // Doubling is exact, so a multiple is added as a few doublings.
+  let addend = times < 0 ? -value : value;
+  for (let left = Math.abs(times); left > 0; left = Math.floor(left / 2), addend *= 2) {
+    if (left % 2 === 0 ? Number.isFinite(addend * 2) : addExactly(words, at, addend, left === 1)) continue;
+    addSlowly(words, at, toUnits(addend) * BigInt(left), scalars);
+    return;
   }
-  let rest = exactTotal(words, at, scalars) + toUnits(value) * BigInt(times);
+}
+
+/** Adds to the two doubles if they can hold the sum, and if the addend, unless it is the last, can be doubled. */
+function addExactly(words: Float64Array, at: number, addend: number, isLast: boolean): boolean {
+  const high = words[at] + addend;
+  const carried = roundingError(words[at], addend, high);
+  const low = words[at + 1] + carried;
+  if (roundingError(words[at + 1], carried, low) !== 0 || !(isLast || Number.isFinite(addend * 2))) return false;
+  words[at] = high + 0;
+  words[at + 1] = low + 0;
+  return true;
+}
+
+function addSlowly(words: Float64Array, at: number, units: bigint, scalars: Scalars): void {
+  let rest = exactTotal(words, at, scalars) + units;
   for (const part of [at, at + 1]) {
     words[part] = Number.isFinite(fromUnits(rest)) ? fromUnits(rest) : 0;
     rest -= toUnits(words[part]);

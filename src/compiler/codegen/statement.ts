@@ -23,9 +23,12 @@ export function statementFunction(trigger: Trigger, statement: Statement): Sourc
     ...statement.columns.map((column) => writer.word(column)),
     ...statement.values.map((value) => (value ? summand(writer, value) : '0')),
   ];
+  const names = cells.map((_, offset) => `cell${offset}`);
   const emit = [
+    ...cells.map((cell, offset) => `const ${names[offset]} = ${cell};`),
+    ...(statement.steps.length === 0 ? addToLastRow(names, statement.columns.length) : []),
     'const to = out.append(), emitted = out.words;',
-    ...cells.map((cell, offset) => `emitted[to + ${offset}] = ${cell};`),
+    ...names.map((name, offset) => `emitted[to + ${offset}] = ${name};`),
   ];
   const loopsFrom = (depth: number): string[] => {
     const step = statement.steps[depth];
@@ -46,6 +49,20 @@ export function statementFunction(trigger: Trigger, statement: Statement): Sourc
     ...(joins ? ['if (waits) { out.count = mark; missed.copy(words, at); }'] : []),
     '}',
   ]);
+}
+
+/** A projection often makes neighbours equal, and adding them up here saves each a lookup later. */
+function addToLastRow(cells: string[], columnCount: number): string[] {
+  const cellOfLast = (offset: number): string => `out.words[last + ${offset}]`;
+  const tests = cells.slice(0, columnCount).map((cell, offset) => `${cellOfLast(offset)} === ${cell}`);
+  const sums = cells.map((cell, offset) => `${cellOfLast(offset)} = add(${cellOfLast(offset)}, ${cell});`);
+  return [
+    `const last = (out.count - 1) * ${cells.length};`,
+    `if (${['last >= 0', ...tests.reverse()].join(' && ')}) {`,
+    ...sums.slice(columnCount),
+    'continue;',
+    '}',
+  ];
 }
 
 function loop(writer: CodeWriter, step: Step, depth: number, body: string[]): string[] {

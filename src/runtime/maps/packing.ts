@@ -25,12 +25,15 @@ export function packColumn(
   const end = first + count * stride;
   let base = count > 0 ? words[first] : 0;
   let highest = base;
+  let fractions = 0;
   for (let i = first; i < end; i += stride) {
     const word = words[i];
+    fractions += word - Math.floor(word);
     if (word < base) base = word;
     if (word > highest) highest = word;
   }
-  const step = base === highest ? 0 : stepOf(words, first, stride, end, base, highest);
+  const isIntegral = fractions === 0 && Math.max(-base, highest) <= 2 ** 51;
+  const step = base === highest ? 0 : isIntegral ? stepOf(words, first, stride, end, base, highest) : Number.NaN;
   const steps = step === 0 ? 0 : (highest - base) / step;
   const bits = steps < 2 ** MAX_BITS ? 32 - Math.clz32(steps) : WHOLE;
   view.setUint8(at, bits);
@@ -56,7 +59,7 @@ export function packColumn(
   return packedEnd;
 }
 
-/** The greatest integer that divides every word's distance from `base`; NaN if the words are not all modest integers. */
+/** The greatest integer that divides every word's distance from `base`. */
 function stepOf(
   words: Float64Array,
   first: number,
@@ -65,11 +68,9 @@ function stepOf(
   base: number,
   highest: number,
 ): number {
-  if (!Number.isInteger(base) || !Number.isInteger(highest) || Math.max(-base, highest) > 2 ** 51) return Number.NaN;
   let step = highest - base;
-  for (let i = first, inverse = 1 / step; i < end; i += stride) {
+  for (let i = first, inverse = 1 / step; i < end && step > 1; i += stride) {
     if (base + Math.floor((words[i] - base) * inverse + 0.5) * step === words[i]) continue;
-    if (!Number.isInteger(words[i])) return Number.NaN;
     step = commonDivisor(words[i] - base, step);
     inverse = 1 / step;
   }
