@@ -19,7 +19,7 @@ import type { Counts } from './status.js';
 import { Table } from './table.js';
 
 /** Small enough that a pass's buffers stay near the processor, and large enough to spread its fixed costs. */
-export const ROWS_PER_PASS = Number(process.env.RPP ?? 16_384);
+export const ROWS_PER_PASS = 16_384;
 
 /** A catalog, with its tables and its running materialized views. */
 export interface Relations {

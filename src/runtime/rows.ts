@@ -41,11 +41,11 @@ export class Rows {
     return at;
   }
 
-  appendAll(other: Rows): void {
-    const end = this.end + other.end;
+  appendAll({ words, count }: Pick<Rows, 'words' | 'count'>): void {
+    const end = this.end + count * this.width;
     if (end > this.words.length) this.words = grown(this.words, end * 2);
-    this.words.set(other.words.subarray(0, other.end), this.end);
-    this.count += other.count;
+    this.words.set(words.subarray(0, count * this.width), this.end);
+    this.count += count;
   }
 
   /** Makes room for exactly `count` rows, for the caller to fill. */
@@ -73,6 +73,9 @@ export class Rows {
     this.words = grown(this.words, Math.min(words * 2, this.maxWords));
   }
 }
+
+/** Small arrays grow faster, since allocating one costs more than its bytes do. */
+export const roomFor = (length: number): number => (length < 4096 ? Math.max(length * 4, 128) : length * 2);
 
 export function grown<T extends Float64Array | Int32Array | Uint8Array>(array: T, length: number): T {
   const larger = new (array.constructor as new (length: number) => T)(length);

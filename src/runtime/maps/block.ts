@@ -29,11 +29,11 @@ export class Groups {
     return group === 0 ? 0 : this.keys.words[group * this.keys.width - 1];
   }
 
-  /** Makes a group of the rows added since the last one. */
-  endGroup(key: Float64Array, from: number): void {
+  /** Makes a group of the rows from the last group's up to row `end`. */
+  endGroup(key: Float64Array, from: number, end: number): void {
     const at = this.keys.append();
     copyWords(key, from, this.keys.words, at, this.shape.groupWidth);
-    this.keys.words[at + this.shape.groupWidth] = this.rows.count;
+    this.keys.words[at + this.shape.groupWidth] = end;
   }
 
   clear(): void {

@@ -1,5 +1,5 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
-import { compareWords, copyWords, grown } from '../rows.js';
+import { compareWords, copyWords, grown, roomFor } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import { KeyTable } from './key-table.js';
 
@@ -152,7 +152,7 @@ export class GroupTable {
   openGroup(source: Float64Array, at: number): number {
     const group = this.groups.upsert(source, at);
     if (this.groups.inserted) {
-      if (group * 2 >= this.heads.length) this.heads = grown(this.heads, group * 4);
+      if (group * 2 >= this.heads.length) this.heads = grown(this.heads, roomFor(group * 2));
       this.heads[group * 2] = -1;
       this.heads[group * 2 + 1] = 0;
     }
@@ -252,7 +252,7 @@ export class GroupTable {
   }
 
   private link(row: number, group: number): void {
-    if (row * LINKS >= this.links.length) this.links = grown(this.links, row * LINKS * 2);
+    if (row * LINKS >= this.links.length) this.links = grown(this.links, roomFor(row * LINKS));
     const { links, heads } = this;
     const first = heads[group * 2];
     links[row * LINKS + NEXT] = first;

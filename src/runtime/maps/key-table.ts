@@ -1,5 +1,5 @@
 import type { Column } from '../../rows/types.js';
-import { grown } from '../rows.js';
+import { grown, roomFor } from '../rows.js';
 import { type Probe, type Probed, probeFor } from './probe.js';
 
 /** A hash table of rows of words, which start with their key. A row keeps its number until it is removed. */
@@ -50,7 +50,7 @@ export class KeyTable implements Probed {
 
     const row = this.free.length > 0 ? (this.free.pop() as number) : this.size++;
     const to = row * width;
-    if (to + width > this.words.length) this.words = grown(this.words, (to + width) * 2);
+    if (to + width > this.words.length) this.words = grown(this.words, roomFor(to + width));
     const { words, slots } = this;
     for (let i = 0; i < keyWidth; i++) words[to + i] = source[at + i];
     for (let i = keyWidth; i < width; i++) words[to + i] = 0;
@@ -97,7 +97,7 @@ export class KeyTable implements Probed {
 
   private rehash(): void {
     const old = this.slots;
-    const slots = new Int32Array(old.length * 2);
+    const slots = new Int32Array(roomFor(old.length));
     const mask = slots.length - 2;
     for (let from = 0; from < old.length; from += 2) {
       if (old[from + 1] === 0) continue;

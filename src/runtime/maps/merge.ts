@@ -5,6 +5,8 @@ import type { Run } from './run.js';
 
 export const EVERYTHING = new Float64Array(0);
 
+const MAX_PIECE = 64;
+
 class Cursor {
   readonly groups: Groups;
   group = 0;
@@ -62,7 +64,7 @@ export async function* mergeRuns(
 
 /** Stops when `merged` is full or a cursor needs its next block. */
 function mergeUntilSpent(cursors: Cursor[], merged: Groups, prefix: Float64Array, keepsEmpty: boolean): void {
-  const { groupWidth, width } = merged.shape;
+  const { groupWidth } = merged.shape;
   for (let isSpent = false; !isSpent && !merged.isFull; ) {
     let least = cursors[0];
     for (let i = 1; i < cursors.length; i++) {
@@ -70,19 +72,58 @@ function mergeUntilSpent(cursors: Cursor[], merged: Groups, prefix: Float64Array
       if (compareWords(other.groups.keys.words, other.keyAt, least.groups.keys.words, least.keyAt, groupWidth) < 0)
         least = other;
     }
-    const { groups, group, keyAt } = least;
+    const { groups, group: first } = least;
     const keys = groups.keys.words;
-    const from = groups.startOf(group) * width;
-    const until = groups.startOf(group + 1) * width;
-    if ((from < until || keepsEmpty) && compareWords(keys, keyAt, prefix, 0, prefix.length) === 0) {
-      for (let at = from; at < until; at += width) merged.rows.copy(groups.rows.words, at);
-      merged.endGroup(keys, keyAt);
-    }
+    // Older copies of the key are passed over. What follows is taken in one piece, up to the next key of any other run.
+    let last = Math.min(groups.keys.count, first + MAX_PIECE) - 1;
     for (const cursor of cursors) {
-      if (compareWords(cursor.groups.keys.words, cursor.keyAt, keys, keyAt, groupWidth) !== 0) continue;
-      if (++cursor.group === cursor.groups.keys.count) isSpent = true;
+      if (cursor === least) continue;
+      const { keys: other } = cursor.groups;
+      if (compareWords(other.words, cursor.keyAt, keys, least.keyAt, groupWidth) === 0) cursor.group++;
+      if (cursor.group === other.count) isSpent = true;
+      let reach = first;
+      while (
+        !isSpent &&
+        reach < last &&
+        compareWords(keys, (reach + 1) * other.width, other.words, cursor.keyAt, groupWidth) < 0
+      )
+        reach++;
+      last = reach;
+    }
+    takeGroups(groups, first, last + 1, merged, prefix, keepsEmpty);
+    least.group = last + 1;
+    isSpent ||= least.group === groups.keys.count;
+  }
+}
+
+function takeGroups(
+  source: Groups,
+  from: number,
+  until: number,
+  merged: Groups,
+  prefix: Float64Array,
+  keepsEmpty: boolean,
+): void {
+  const { keys, rows } = source;
+  const takeRows = (first: number, end: number): void =>
+    merged.rows.appendAll({
+      words: rows.words.subarray(source.startOf(first) * rows.width),
+      count: source.startOf(end) - source.startOf(first),
+    });
+  let first = from;
+  for (let group = from; group < until; group++) {
+    if (compareWords(keys.words, group * keys.width, prefix, 0, prefix.length) !== 0) {
+      if (group > first) takeRows(first, group);
+      first = group + 1;
+    } else if (keepsEmpty || source.startOf(group) < source.startOf(group + 1)) {
+      merged.endGroup(
+        keys.words,
+        group * keys.width,
+        merged.rows.count + source.startOf(group + 1) - source.startOf(first),
+      );
     }
   }
+  if (until > first) takeRows(first, until);
 }
 
 /** The live rows of `runs`, in chunks of whole groups. Each chunk is reused for the next. */

@@ -33,7 +33,7 @@ export function blockKey(run: number, block: number): Buffer {
 
 export class Pager {
   /** Counts passes, to tell which partitions were used longest ago. */
-  clock = 0;
+  clock = 1;
   nextRun = 0;
   /** The most words that one statement may put out in one pass. */
   passWords = Number.POSITIVE_INFINITY;
@@ -42,7 +42,11 @@ export class Pager {
   /** The size of the runs discarded since the store last gave space back. */
   discardedEntries = 0;
   readonly garbageSince = new Map<number, number>();
-  readonly residents = new Set<Resident>();
+  /** As of the last `trim`. */
+  cachedBytes = 0;
+  /** Each with the bytes that it was last counted as. */
+  private readonly residents = new Map<Resident, number>();
+  private readonly used = new Set<Resident>();
   private readonly retired: Resident[] = [];
   private readonly wanted = new Map<Run, Set<number>>();
   private readonly unwritten: (StoreWrite & { kind: 'put' })[] = [];
@@ -52,10 +56,16 @@ export class Pager {
     private readonly memoryBytes: number,
   ) {}
 
-  get cachedBytes(): number {
-    let bytes = 0;
-    for (const resident of this.residents) bytes += resident.tableBytes + blockBytesOf(resident);
-    return bytes;
+  /** Notes that a resident is in use, and so may change in size before the next `trim`. */
+  use(resident: Resident): void {
+    resident.lastUsed = this.clock;
+    this.used.add(resident);
+  }
+
+  forget(resident: Resident): void {
+    this.cachedBytes -= this.residents.get(resident) ?? 0;
+    this.residents.delete(resident);
+    this.used.delete(resident);
   }
 
   /** Has the next `trim` evict a table, whatever the budget. */
@@ -141,11 +151,27 @@ export class Pager {
 
   /** Evicts, oldest first, until the budget holds. Call it only between passes, since operators hold row numbers. */
   async trim(otherBytes: number): Promise<void> {
-    this.clock++;
     for (const resident of this.retired.splice(0)) if (this.residents.has(resident)) await resident.evictTable();
+    this.recount(this.used);
     const budget = Math.max(this.memoryBytes * CACHE_SHARE - otherBytes, this.memoryBytes * CACHE_SHARE * BLOCK_SHARE);
     if (this.cachedBytes <= budget) return;
-    const residents = [...this.residents].sort((a, b) => a.lastUsed - b.lastUsed);
+    const residents = [...this.residents.keys()].sort((a, b) => a.lastUsed - b.lastUsed);
+    await this.evict(residents, budget);
+    this.recount(residents);
+  }
+
+  private recount(residents: Iterable<Resident>): void {
+    for (const resident of residents) {
+      const bytes = resident.tableBytes + blockBytesOf(resident);
+      this.cachedBytes += bytes - (this.residents.get(resident) ?? 0);
+      if (bytes > 0) this.residents.set(resident, bytes);
+      else this.residents.delete(resident);
+    }
+    this.used.clear();
+    this.clock++;
+  }
+
+  private async evict(residents: Resident[], budget: number): Promise<void> {
     const total = (bytesOf: (resident: Resident) => number): number =>
       residents.reduce((sum, at) => sum + bytesOf(at), 0);
     // Going well under the budget keeps this from running on every pass.
@@ -171,7 +197,6 @@ export class Pager {
       if (tableBytes + blockBytes <= target) break;
       blockBytes -= blockBytesOf(resident);
       for (const run of resident.runs) run.forgetBlocks();
-      if (resident.tableBytes === 0) this.residents.delete(resident);
     }
   }
 

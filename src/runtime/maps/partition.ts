@@ -45,9 +45,8 @@ export class Partition implements Resident {
 
   /** If there is none yet, it takes `empty`. */
   table(empty?: GroupTable): GroupTable {
-    this.lastUsed = this.pager.clock;
+    this.use();
     if (this.loaded) return this.loaded;
-    this.pager.residents.add(this);
     this.loaded = empty ?? new GroupTable(this.spec, this.scalars);
     return this.loaded;
   }
@@ -62,7 +61,7 @@ export class Partition implements Resident {
   readSaved(source: Float64Array, at: number, rows: Rows): boolean {
     let waits = false;
     rows.count = 0;
-    this.lastUsed = this.pager.clock;
+    this.use();
     for (let index = this.runs.length - 1; index >= 0; index--) {
       const run = this.runs[index];
       const number = run.blocksBefore(source, at, this.shape.groupWidth, true) - 1;
@@ -70,7 +69,6 @@ export class Partition implements Resident {
       const block = run.blocks[number];
       if (!block) {
         this.pager.request(run, number);
-        this.pager.residents.add(this);
         waits = true;
         continue;
       }
@@ -126,6 +124,7 @@ export class Partition implements Resident {
 
   async evictTable(): Promise<void> {
     await this.save();
+    if (this.loaded) this.use();
     this.loaded = null;
     this.isComplete = this.runs.length === 0;
   }
@@ -133,7 +132,11 @@ export class Partition implements Resident {
   drop(): void {
     this.replaceRuns(0, new Run(this.shape));
     this.loaded = null;
-    this.pager.residents.delete(this);
+    this.pager.forget(this);
+  }
+
+  private use(): void {
+    if (this.lastUsed !== this.pager.clock) this.pager.use(this);
   }
 
   private load(source: Float64Array, at: number): number {
@@ -156,7 +159,7 @@ export class Partition implements Resident {
     block.clear();
     for (let index = 0, first = 0; index < sorted.length; index++) {
       block.rows.count = ends[index] - first;
-      block.endGroup(keys, sorted[index] * stride);
+      block.endGroup(keys, sorted[index] * stride, block.rows.count);
       if (!block.isFull && index + 1 < sorted.length) continue;
       block.rows.gather(words, rows.subarray(first, ends[index]), this.shape.groupWidth);
       run.append(block);
@@ -170,7 +173,7 @@ export class Partition implements Resident {
     for (const old of this.runs.splice(from)) this.pager.discard(old);
     if (run.blockCount === 0) return;
     this.pager.save(run);
-    this.pager.residents.add(this);
+    this.use();
     this.runs.push(run);
   }
 }

@@ -12,7 +12,7 @@ import type { Run } from './run.js';
 export type SavedMap = number[][];
 
 /** How many slices of a feed stay unpacked. Most late rows fall within them. */
-const WHOLE_SLICES = 16;
+const WHOLE_SLICES = 32;
 
 /** A map of the trigger program. Rows and keys are given as words and the offset at which they start. */
 export class StoredMap {
