@@ -56,6 +56,10 @@ export class Pager {
     private readonly memoryBytes: number,
   ) {}
 
+  get isRoomy(): boolean {
+    return this.cachedBytes * 3 < this.memoryBytes * CACHE_SHARE;
+  }
+
   /** Notes that a resident is in use, and so may change in size before the next `trim`. */
   use(resident: Resident): void {
     resident.lastUsed = this.clock;

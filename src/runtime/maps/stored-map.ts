@@ -11,8 +11,8 @@ import type { Run } from './run.js';
 /** For each partition, its slice and then the numbers of its runs. */
 export type SavedMap = number[][];
 
-/** How many slices of a feed stay unpacked. Most late rows fall within them. */
-const WHOLE_SLICES = 32;
+/** How many slices of a feed stay unpacked, to take its late rows: more while the cache has room to spare. */
+const WHOLE_SLICES = { roomy: 32, tight: 12 };
 
 /** A map of the trigger program. Rows and keys are given as words and the offset at which they start. */
 export class StoredMap {
@@ -157,10 +157,12 @@ export class StoredMap {
       retired && retired.partition.loaded !== retired.table && !retired.partition.isComplete ? retired.table : null;
     spare?.clear();
     const whole = this.wholeSlices.filter(({ isComplete, loaded }) => isComplete && loaded);
-    const oldest = whole.length >= WHOLE_SLICES ? whole.shift() : undefined;
+    const kept = this.pager.isRoomy ? WHOLE_SLICES.roomy : WHOLE_SLICES.tight;
+    const surplus = whole.splice(0, Math.min(2, whole.length + 1 - kept));
+    const [oldest] = surplus;
     this.wholeSlices = whole;
     this.retired = oldest?.loaded ? { partition: oldest, table: oldest.loaded } : null;
-    if (oldest) this.pager.retire(oldest);
+    for (const partition of surplus) this.pager.retire(partition);
     return spare ?? new GroupTable(this.spec, this.scalars, newest);
   }
 
