@@ -90,7 +90,9 @@ export class KeyTable implements Probed {
   }
 
   clear(): void {
-    this.slots.fill(0);
+    // A table that was far larger than its last use would make every small use pay for clearing it.
+    if (this.slots.length > 4096 + this.size * 64) this.slots = new Int32Array(4096);
+    else this.slots.fill(0);
     this.size = 0;
     this.free = [];
   }

@@ -1,5 +1,5 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
-import { Rows } from '../rows.js';
+import { compareWords, Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import { Groups } from './block.js';
 import { GroupTable } from './group-table.js';
@@ -180,7 +180,9 @@ export class StoredMap {
     let pending: Rows | null = null;
     for (let row = 0, at = 0; row < count; row++, at += width) {
       const partition = this.partitionOf(words, at);
-      if (!partition || partition.isComplete || partition.open(words, at) !== ON_DISK) continue;
+      if (!partition || partition.isComplete) continue;
+      const isAsBefore = row > 0 && compareWords(words, at, words, at - width, this.spec.groupWidth) === 0;
+      if (isAsBefore || partition.open(words, at) !== ON_DISK) continue;
       pending ??= new Rows(width);
       pending.copy(words, at);
     }

@@ -8,7 +8,7 @@ import { KeyTable } from '../maps/key-table.js';
 import { NONE, ON_DISK } from '../maps/partition.js';
 import type { StoredMap } from '../maps/stored-map.js';
 import { net } from '../net.js';
-import { copyWords, Rows } from '../rows.js';
+import { compareWords, copyWords, Rows } from '../rows.js';
 import { BitRows, NO_KEY } from './bit-rows.js';
 import { type Field, Front } from './front.js';
 import { StoredOperator, type Wiring } from './operator.js';
@@ -136,10 +136,11 @@ export class Ranking extends StoredOperator {
   }
 
   private takePairs({ words, width, end }: Rows): void {
+    let front: Front | undefined;
     for (let at = 0, warmed = 0; at < end; at += width) {
       if (at >= warmed) warmed = this.pairs.warm(words, at, width, end);
       const row = this.field.pairs.add(words, at);
-      const front = this.frontOf(words, at);
+      if (!front || compareWords(words, at, words, at - width, this.keys.width) !== 0) front = this.frontOf(words, at);
       if (row >= 0 && !front.isStale) front.place(row);
     }
   }

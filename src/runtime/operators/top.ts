@@ -21,7 +21,8 @@ export class Top extends StoredOperator {
   private readonly writer: RankedWriter;
   private readonly limit: number;
   private readonly pool: Rows;
-  private groupCount = 4;
+  private readonly groups: KeyTable;
+  private previous = new Int32Array(0);
 
   constructor(
     private readonly stage: StageOf<'top'>,
@@ -33,6 +34,7 @@ export class Top extends StoredOperator {
     this.compare = wiring.linker.link(comparator(stage.order, (offset) => stage.input.columns[offset].type));
     this.writer = new RankedWriter(this.map, this.output);
     this.limit = stage.limit ?? Number.POSITIVE_INFINITY;
+    this.groups = new KeyTable(stage.map.groupWidth + 1, stage.columns.slice(0, stage.map.groupWidth));
     this.pool = new Rows(stage.columns.length);
   }
 
@@ -50,19 +52,15 @@ export class Top extends StoredOperator {
   private apply({ words, width, count }: Rows): Rows {
     const { groupWidth } = this.stage.map;
     // Each partition's changes are a list, from the last back: its head follows the key, and 0 ends it.
-    const groups = new KeyTable(
-      groupWidth + 1,
-      this.stage.columns.slice(0, groupWidth),
-      Math.min(count, this.groupCount),
-    );
-    const previous = new Int32Array(count + 1);
+    const { groups } = this;
+    if (this.previous.length <= count) this.previous = new Int32Array(count * 2 + 1);
+    const { previous } = this;
     for (let row = 0, headAt = 0; row < count; row++) {
       const isAsBefore = row > 0 && compareWords(words, row * width, words, (row - 1) * width, groupWidth) === 0;
       if (!isAsBefore) headAt = groups.upsert(words, row * width) * groups.width + groupWidth;
       previous[row + 1] = groups.words[headAt];
       groups.words[headAt] = row + 1;
     }
-    this.groupCount = Math.max(groups.size, this.groupCount >> 1);
 
     const unsettled = new Rows(width);
     for (let group = 0; group < groups.size; group++) {
@@ -71,6 +69,7 @@ export class Top extends StoredOperator {
         (this.limit === 1 && this.insertBest(words, head, previous)) || this.merge(words, head, previous);
       if (!isSettled) unsettled.copy(words, (head - 1) * width);
     }
+    groups.clear();
     return unsettled;
   }
 
