@@ -22,7 +22,7 @@ const BYTES_PER_WRITE = 8 << 20;
 /** The rest of the budget is left for batches in flight, RocksDB's buffers and the collector's slack. */
 const CACHE_SHARE = 0.6;
 /** Packed rows are a tenth of the size, so they keep a share even when tables could use it. */
-const BLOCK_SHARE = 0.3;
+const BLOCK_SHARE = 0.45;
 
 export function blockKey(run: number, block: number): Buffer {
   const key = Buffer.alloc(11, RUN_PREFIX);
