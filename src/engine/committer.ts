@@ -1,4 +1,4 @@
-import { Refusal } from '../rows/refusal.js';
+import { lacksMemory, Refusal } from '../rows/refusal.js';
 import { refuseFuture } from '../rows/time.js';
 import { withDefinitions } from '../sql/request.js';
 import type { Change, EngineOptions } from './api.js';
@@ -50,7 +50,7 @@ export class Committer {
     const hasRefilled = await loadCheckpoint(state);
     // Only the last entry can be one that did not fit. With a wide margin, since it may also be one that did.
     const last = await this.replayAllButLast();
-    if (last) await state.pager.withPassWords(last.passWords * 4, () => this.applyOrTakeBack(last, null));
+    if (last) await state.pager.withPassWords(last.passWords * 4, () => this.applyOrTakeBack(last, null, lacksMemory));
     // What was replayed may have outlived only the process, and is about to be published.
     await state.store.sync();
     const { minPosition = 0, memoryBytes } = this.options;
@@ -94,7 +94,7 @@ export class Committer {
       await state.pager.flush();
       return appendEntry(state.store, entry);
     });
-    const counts = await this.guard(() => this.applyOrTakeBack(entry, relations));
+    const counts = await this.guard(() => this.applyOrTakeBack(entry, relations, () => true));
     if (counts instanceof Refusal) throw counts;
     this.commits++;
     this.commitMs += performance.now() - started;
@@ -159,8 +159,15 @@ export class Committer {
     return last;
   }
 
-  /** A commit that turns out not to fit is struck from the log, and the state is made again without it. */
-  private async applyOrTakeBack(entry: Entry, relations: Relations | null): Promise<Counts[] | Refusal> {
+  /**
+   * A commit that is refused is struck from the log, and the state is made again without it.
+   * `wasNeverAcknowledged` says whether a refusal proves that no one was told of the commit.
+   */
+  private async applyOrTakeBack(
+    entry: Entry,
+    relations: Relations | null,
+    wasNeverAcknowledged: (refusal: Refusal) => boolean,
+  ): Promise<Counts[] | Refusal> {
     const { state } = this;
     const { catalog, notes } = state;
     try {
@@ -169,7 +176,7 @@ export class Committer {
       this.followers.endCommit();
       return counts;
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
+      if (!(error instanceof Refusal && wasNeverAcknowledged(error))) throw error;
       await revokeEntry(state.store, entry.position);
       // A checkpoint that failed may have freed texts that the one before it holds.
       if (this.failures.checkpoint) throw error;

@@ -4,7 +4,7 @@
  */
 import { LOCATIONS } from '../collisions/schema.js';
 import type { Batch } from '../rows/batch.js';
-import { Refusal } from '../rows/refusal.js';
+import { lacksMemory, Refusal } from '../rows/refusal.js';
 import type { Service } from '../service/api.js';
 import type { Log } from './api.js';
 import { DeadLetters } from './dead-letters.js';
@@ -105,7 +105,7 @@ export class Ingest {
     } catch (error) {
       const isRefused = error instanceof Refusal && (error.kind === 'invalid' || error.kind === 'too-large');
       // Fewer messages may fit. One that does not is not a bad message, so it waits for more memory.
-      const mayFitInParts = error instanceof Refusal && error.details.lacking === 'memory' && messages > 1;
+      const mayFitInParts = error instanceof Refusal && lacksMemory(error) && messages > 1;
       if (!(isRefused || mayFitInParts) || messages === 0 || reader.closed) return reader.fail(error);
       if (messages === 1) this.verdict = { ...last, reason: error.message };
       else this.maxMessages = Math.ceil(messages / 4);

@@ -11,3 +11,6 @@ export class Refusal extends Error {
     super(message);
   }
 }
+
+/** Tells a write that does not fit in memory from one that does not fit on the disk. */
+export const lacksMemory = ({ details }: Refusal): boolean => details.lacking === 'memory';

@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { Engine } from '../../src/engine/engine.js';
 import { batchOf } from '../../src/formats/objects.js';
+import { Refusal } from '../../src/rows/refusal.js';
 import { MemoryStore } from '../support/memory-store.js';
 import { SqlEngine } from '../support/sql-engine.js';
 
@@ -261,6 +262,28 @@ describe('what cannot fit', () => {
     ]);
     expect([(await subject.engine.status()).texts, (await subject.validate()).differences]).toEqual([2, []]);
   });
+});
+
+test('a read that fails during recovery loses no acknowledged write', async () => {
+  const options = { memoryBytes: 1 << 28, now: Date.now };
+  const store = new MemoryStore();
+  const engine = await Engine.open({ store, ...options });
+  await engine.write([{ kind: 'sql', sql: EVENTS + BY_WHO }]);
+  await send({ engine }, [event('a', 0)]);
+  await engine.checkpoint();
+  await send({ engine }, [event('a', 0.5)]);
+
+  const failing = store.crash();
+  const get = failing.get.bind(failing);
+  // A run's first block, which only the replay reads.
+  const isBlock = (key) => key.length === 11 && key.readUInt32BE(7) === 0;
+  failing.get = (space, keys) =>
+    keys.some(isBlock) ? Promise.reject(new Refusal('unavailable', 'cannot be read')) : get(space, keys);
+  const outcome = await Engine.open({ store: failing, ...options }).catch((error) => error);
+
+  const reopened = await Engine.open({ store: failing.crash(), ...options });
+  expect(await reopened.read((reader) => reader.select('v', {}))).toEqual([{ who: 'a', n: 2 }]);
+  expect(outcome).toMatchObject({ message: 'cannot be read' });
 });
 
 test('dropping a view and its table frees all their state', async () => {
