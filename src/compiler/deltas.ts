@@ -7,7 +7,15 @@ import type { Expression } from '../sql/plan.js';
 import { type Atom, columnOf, components, factorsOf, referenceTo, type Term, variablesOf } from './calculus.js';
 import { positionIn, readsOnly, type Variable, variablesIn } from './expression.js';
 import { isKey } from './keys.js';
-import { countingMap, type MapSpec, type Statement, type Step, type Stream, type Summand } from './program.js';
+import {
+  countingMap,
+  type MapSpec,
+  type Statement,
+  type Step,
+  type Stream,
+  type Summand,
+  valueNames,
+} from './program.js';
 import { isWorthStoring } from './rules/helper-maps.js';
 import { asRange, gatherChanges } from './rules/prefix-sums.js';
 import { borrowedStep } from './rules/shared-maps.js';
@@ -126,7 +134,7 @@ export class Differentiation {
     const columns = variablesIn(query.columns).map((variable) => columnOf(query.atoms, variable));
     const sliceOf = (sliced && this.alignment?.table.name) || null;
     const name = query.atoms.map(({ relation }) => relation.name).join('_x_');
-    const values = query.values.map((_, index) => (index === 0 ? 'count' : `sum${index}`));
+    const values = valueNames(query.values);
     const map = countingMap(`${name}_index`, { columns, sliceOf }, { groupWidth, values });
     this.mapsBySignature.set(signature, map);
     this.maps.push(map);

@@ -185,3 +185,6 @@ export function rankedMap(
 ): MapSpec {
   return countingMap(name, shape, { groupWidth, keyWidth: limit === 1 ? groupWidth : groupWidth + 1 });
 }
+
+export const valueNames = (values: unknown[]): string[] =>
+  values.map((_, index) => (index === 0 ? 'count' : `sum${index}`));

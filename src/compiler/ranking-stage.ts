@@ -11,6 +11,7 @@ import {
   type Stage,
   type StageOf,
   type Stream,
+  valueNames,
   widthOf,
 } from './program.js';
 import type { DeferredBound } from './rules/deferred-bound.js';
@@ -34,7 +35,7 @@ export function rankingStream(builder: Builder, top: RelationOf<'top'>, match: D
 
   const keyedBy = (term: Term, variables: Variable[]): Term['columns'] =>
     keys.map((key) => term.columns[variables.indexOf(key)]);
-  const sums = scores.terms[0].values.map((_, index) => (index === 0 ? 'count' : `sum${index}`));
+  const sums = valueNames(scores.terms[0].values);
   const pairTerms = [
     ...scores.terms.map((term) => ({
       ...term,

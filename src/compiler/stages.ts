@@ -2,7 +2,16 @@
 import type { Column } from '../rows/types.js';
 import type { Measure, Relation, RelationOf, Slicing, Term } from './calculus.js';
 import { BIGINT, variableOf } from './expression.js';
-import { countingMap, type MapSpec, RANK, rankedMap, type Stage, type StageOf, type Stream } from './program.js';
+import {
+  countingMap,
+  type MapSpec,
+  RANK,
+  rankedMap,
+  type Stage,
+  type StageOf,
+  type Stream,
+  valueNames,
+} from './program.js';
 import { rankingStream } from './ranking-stage.js';
 import { complement } from './rules/complement.js';
 import { asDeferredBound } from './rules/deferred-bound.js';
@@ -97,7 +106,7 @@ export class StageBuilder {
       return { stage: this.add({ kind: 'distinct', ...shape, input, map }), offsets };
     }
 
-    const values = terms[0].values.map((_, index) => (index === 0 ? 'count' : `sum${index}`));
+    const values = valueNames(terms[0].values);
     const state = measures.flatMap((measure, index) => stateOf(measure, relation.columns[keyCount + index]));
     const multisets = input.columns.slice(keyCount).map((column, argument) => {
       const isNeeded = measures.some((by) => by.fn !== 'floatSum' && 'argument' in by && by.argument === argument);

@@ -114,7 +114,7 @@ export class Committer {
   }
 
   async checkpoint(purges: boolean): Promise<void> {
-    // After a failure, the next try comes when a quarter of the usual work has been added.
+    // After a failure, the next try comes sooner than usual.
     const { bytes, entries, applyMs } = CHECKPOINT_AFTER;
     this.sinceCheckpoint = { bytes: bytes * 0.75, entries: entries * 0.75, applyMs: applyMs * 0.75 };
     const started = performance.now();

@@ -79,7 +79,8 @@ export class Table implements Part {
 
   /** The slices that views see, oldest first. */
   get slices(): number[] {
-    return [...this.sliceRows.keys()].filter((slice) => slice < this.visibleUntil).sort((a, b) => a - b);
+    const { visibleUntil } = this;
+    return [...this.sliceRows.keys()].filter((slice) => slice < visibleUntil).sort((a, b) => a - b);
   }
 
   get rowCount(): number {
@@ -186,7 +187,7 @@ export class Table implements Part {
 
     if (table && stored >= 0) {
       const old = stored * width;
-      const hasVersion = versionColumn !== null && ![ABSENT, NULL].includes(words[at + this.offsets[versionColumn]]);
+      const hasVersion = versionColumn !== null && Number.isFinite(words[at + this.offsets[versionColumn]]);
       if (hasVersion && (this.compareVersions?.(words, at, table.words, old) ?? 0) < 0) return;
       for (let i = 0; i < width; i++) if (words[at + i] === ABSENT) words[at + i] = table.words[old + i];
       const removal = effects.copy(table.words, old);

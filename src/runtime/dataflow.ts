@@ -124,26 +124,18 @@ export class Dataflow implements Wiring {
    */
   expire(table: string, slice: number, stored?: () => AsyncIterable<Rows>): Promise<void> {
     return this.pager.withPassWords(Number.POSITIVE_INFINITY, async () => {
-      let step = new Map<Stage, Rows>();
+      const step = new Map<Stage, Rows>();
       // Retracting nothing shows which stages' rows are asked for.
       for (const stage of await this.retract(table, step)) {
         const operator = this.operator(stage);
         if (!(operator instanceof StoredOperator)) continue;
-        for await (const { words, width, end } of stage.kind === 'source' && stored
-          ? stored()
-          : operator.map.scan(slice)) {
-          for (let at = 0; at < end; ) {
-            const gone = step.get(stage) ?? new Rows(stage.columns.length + 1, this.rowsPerStep);
-            const room = this.program.expiresInSteps
-              ? Math.max(1, this.rowsPerStep - gone.count)
-              : Number.POSITIVE_INFINITY;
-            const until = Math.min(end, at + room * width);
-            operator.presentAll({ words: words.subarray(at), width, end: until - at }, -1, gone);
-            step.set(stage, gone);
-            at = until;
-            if (!this.program.expiresInSteps || gone.count < this.rowsPerStep) continue;
-            await this.expireStep(table, step);
-            step = new Map();
+        const chunks = stage.kind === 'source' && stored ? stored() : operator.map.scan(slice);
+        const gone = new Rows(stage.columns.length + 1);
+        step.set(stage, gone);
+        for await (const { words, width, end } of chunks) {
+          for (let at = 0; at < end; at += width) {
+            operator.present(words, at, -1, gone);
+            if (this.program.expiresInSteps && gone.count >= this.rowsPerStep) await this.expireStep(table, step);
           }
         }
       }
@@ -159,9 +151,10 @@ export class Dataflow implements Wiring {
     this.linker.release();
   }
 
-  /** Sizes the next step by how far this one's rows multiplied. */
+  /** Empties `gone`, and sizes the next step by how far its rows multiplied. */
   private async expireStep(table: string, gone: Map<Stage, Rows>): Promise<void> {
     await this.retract(table, gone);
+    for (const rows of gone.values()) rows.clear();
     await this.propagate(() => undefined, false);
     this.rowsPerStep = Math.ceil(
       this.rowsPerStep * Math.min(4, WORDS_PER_STEP / Math.max(this.largestOutput, this.rowsPerStep * 16)),

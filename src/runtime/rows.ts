@@ -2,6 +2,9 @@ import { Refusal } from '../rows/refusal.js';
 
 const KEPT_WORDS = 1 << 22;
 
+/** The key of no words: it is a prefix of every key, and finds the one table of an unsliced map. */
+export const NO_KEY = new Float64Array(0);
+
 export const noRoom = (): Refusal =>
   new Refusal(
     'no-room',

@@ -72,7 +72,7 @@ export function createScalars(dictionary: Dictionary) {
   };
 }
 
-export function quotient(dividend: bigint, divisor: bigint, rounds: boolean): bigint {
+function quotient(dividend: bigint, divisor: bigint, rounds: boolean): bigint {
   if (!rounds) return dividend / divisor;
   const doubled = (dividend * 2n) / divisor;
   return (doubled + (doubled < 0n ? -1n : 1n)) / 2n;

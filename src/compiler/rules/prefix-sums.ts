@@ -4,7 +4,7 @@
  */
 import type { Expression } from '../../sql/plan.js';
 import { operandsOf, readsOnly, reference, type Variable, variableOf } from '../expression.js';
-import { countingMap, type Range, type Statement, type Step } from '../program.js';
+import { countingMap, type Range, type Statement, type Step, valueNames } from '../program.js';
 
 /** `test` as a range of one operand, if the other reads only what is `known`. */
 function rangeOf(
@@ -43,7 +43,7 @@ export function gatherChanges(statement: Statement, changed: ReadonlySet<Variabl
 
   const groupColumns = step.map.columns.slice(0, group.length);
   const columns = [...groupColumns, { name: 'key', type: range.key.type, nullable: range.key.nullable }];
-  const values = statement.values.map((_, index) => (index === 0 ? 'count' : `sum${index}`));
+  const values = valueNames(statement.values);
   const map = countingMap('batch', { columns, sliceOf: null }, { groupWidth: group.length, values });
   const gather: Statement = {
     ...statement,

@@ -1,9 +1,7 @@
-import { compareWords, type Rows } from '../rows.js';
+import { compareWords, NO_KEY, type Rows } from '../rows.js';
 import { type Block, Groups } from './block.js';
 import type { Pager } from './pager.js';
 import type { Run } from './run.js';
-
-export const EVERYTHING = new Float64Array(0);
 
 const MAX_PIECE = 64;
 
@@ -127,7 +125,7 @@ function takeGroups(
 }
 
 /** The live rows of `runs`, in chunks of whole groups. Each chunk is reused for the next. */
-export async function* scanRuns(pager: Pager, runs: Run[], prefix: Float64Array = EVERYTHING): AsyncGenerator<Rows> {
+export async function* scanRuns(pager: Pager, runs: Run[], prefix: Float64Array = NO_KEY): AsyncGenerator<Rows> {
   if (runs.length === 1 && prefix.length === 0) {
     const { rows } = new Groups(runs[0].shape);
     for await (const block of pager.blocksOf(runs[0], prefix)) {

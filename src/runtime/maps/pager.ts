@@ -189,13 +189,11 @@ export class Pager {
       await resident.evictTable();
     }
     // A block cannot leave memory before it is in the store. A failed write is tried again, and reported, before the next commit.
-    if (
-      !(await this.flush().then(
-        () => true,
-        () => false,
-      ))
-    )
+    try {
+      await this.flush();
+    } catch {
       return;
+    }
     let blockBytes = total(blockBytesOf);
     for (const resident of residents) {
       if (tableBytes + blockBytes <= target) break;

@@ -3,11 +3,11 @@
  * groups that are in use. A late row loads and rewrites its own group, never the slice.
  */
 import type { MapSpec } from '../../compiler/program.js';
-import { compareWords, type Rows } from '../rows.js';
+import { compareWords, NO_KEY, type Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import type { Groups, Shape } from './block.js';
 import { GroupTable } from './group-table.js';
-import { EVERYTHING, mergeRuns } from './merge.js';
+import { mergeRuns } from './merge.js';
 import type { Pager, Resident } from './pager.js';
 import { Run } from './run.js';
 import { sortByKey } from './sort.js';
@@ -81,7 +81,7 @@ export class Partition implements Resident {
   }
 
   /** The runs that hold the partition as it is now. Later changes do not reach them. */
-  freeze(prefix: Float64Array = EVERYTHING): Run[] {
+  freeze(prefix: Float64Array = NO_KEY): Run[] {
     const table = this.loaded;
     if (!table?.dirtyGroups.length) return [...this.runs];
     const { words, width } = table.groups;
@@ -117,8 +117,7 @@ export class Partition implements Resident {
     }
     if (from >= this.runs.length - 1) return;
     const merged = new Run(this.shape);
-    for await (const groups of mergeRuns(this.pager, this.runs.slice(from), EVERYTHING, from > 0))
-      merged.append(groups);
+    for await (const groups of mergeRuns(this.pager, this.runs.slice(from), NO_KEY, from > 0)) merged.append(groups);
     this.replaceRuns(from, merged);
   }
 

@@ -1,9 +1,9 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
-import { compareWords, Rows } from '../rows.js';
+import { compareWords, NO_KEY, Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import { Groups } from './block.js';
 import { GroupTable } from './group-table.js';
-import { EVERYTHING, scanRuns } from './merge.js';
+import { scanRuns } from './merge.js';
 import type { Pager } from './pager.js';
 import { NONE, ON_DISK, Partition } from './partition.js';
 import type { Run } from './run.js';
@@ -87,13 +87,12 @@ export class StoredMap {
     while (this.firstRow(prefix, 0) === ON_DISK) await this.pager.fetch();
     const table = partition.table();
     const rows = new Rows(table.width);
-    const isOneRow = prefix.length === this.spec.keyWidth;
-    for (
-      let row = isOneRow ? table.find(prefix, 0) : this.firstRow(prefix, 0);
-      row >= 0;
-      row = isOneRow ? NONE : table.next(row)
-    ) {
-      rows.copy(table.words, row * table.width);
+    if (prefix.length === this.spec.keyWidth) {
+      const row = table.find(prefix, 0);
+      if (row >= 0) rows.copy(table.words, row * table.width);
+    } else {
+      for (let row = this.firstRow(prefix, 0); row >= 0; row = table.next(row))
+        rows.copy(table.words, row * table.width);
     }
     yield rows;
   }
@@ -105,7 +104,7 @@ export class StoredMap {
 
   /** The key of each group of an unsliced map that has never left memory. */
   groupKeys(): Rows {
-    const table = this.tableOf(EVERYTHING, 0);
+    const table = this.tableOf(NO_KEY, 0);
     const keys = new Rows(this.spec.groupWidth);
     for (const group of table.filledGroups()) keys.copy(table.groups.words, group * table.groups.width);
     return keys;

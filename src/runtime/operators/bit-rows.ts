@@ -2,7 +2,7 @@ import type { BitRows as BitRowsSpec } from '../../compiler/program.js';
 import { BITS_PER_WORD } from '../../compiler/ranking-stage.js';
 import type { GroupTable } from '../maps/group-table.js';
 import type { StoredMap } from '../maps/stored-map.js';
-import { copyWords, Rows } from '../rows.js';
+import { copyWords, NO_KEY, Rows } from '../rows.js';
 
 /** For each key, a ring with a bit for each slice of the window. Setting a bit is adding its value, so the map is an ordinary sum. */
 export class BitRows {
@@ -64,6 +64,3 @@ export class BitRows {
     }
   }
 }
-
-/** An unsliced map has one table, whatever the key. */
-export const NO_KEY = new Float64Array(0);

@@ -49,7 +49,7 @@ export abstract class StoredOperator implements Operator {
     out.words[to + out.width - 1] *= sign;
   }
 
-  presentAll({ words, width, end }: Pick<Rows, 'words' | 'width' | 'end'>, sign: 1 | -1, out: Rows): void {
+  presentAll({ words, width, end }: Rows, sign: 1 | -1, out: Rows): void {
     for (let at = 0; at < end; at += width) this.present(words, at, sign, out);
   }
 }
