@@ -2,47 +2,38 @@ import { lacksMemory, Refusal } from '../rows/refusal.js';
 import { refuseFuture } from '../rows/time.js';
 import { withDefinitions } from '../sql/request.js';
 import type { Change, EngineOptions } from './api.js';
-import { loadCheckpoint, returnToCheckpoint, saveCheckpoint } from './checkpoint.js';
+import { loadCheckpoint, returnToCheckpoint } from './checkpoint.js';
+import { Checkpointer } from './checkpointer.js';
 import { fillAtOnce, newViewsOf } from './fill.js';
 import { Followers } from './followers.js';
 import { appendEntry, type Entry, entriesAfter, revokeEntry } from './log.js';
 import { Notes } from './notes.js';
 import { type Relations, State } from './state.js';
 import type { Counts } from './status.js';
-
-/** A checkpoint is due at any of these. That keeps the log short, and a restart quick. */
-const CHECKPOINT_AFTER = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };
+import { WriteAttempts } from './write-attempts.js';
 
 /** How much of the memory budget one statement's output may take. The maps that it feeds take as much again. */
 const PASS_SHARE = 1 / 4;
 const MIN_PASS_BYTES = 64 << 20;
 
-const WORK_PER_CHECKPOINT = 20;
-const MAX_REPLAY_MS = 8000;
-
-const DEAD_SHARE = 1 / 20;
-const MIN_RECLAIMED_ENTRIES = 1_000_000;
-
 /** Makes changes durable and then applies them. Its caller runs one thing at a time. */
 export class Committer {
   readonly state: State;
   readonly followers: Followers;
+  readonly checkpoints: Checkpointer;
+  readonly logWrites = new WriteAttempts();
   commits = 0;
   commitMs = 0;
-  /** Why the last write of each kind failed, until one succeeds. */
-  readonly failures: { log: string | null; checkpoint: string | null } = { log: null, checkpoint: null };
   /** Set if a commit broke off half applied. Nothing may be read after that. */
   fault: Refusal | null = null;
   /** What callers outside the queue see. It is the state itself, except while that is being made again. */
   visible: State;
-  private checkpointMs = 0;
-  private isReclaiming = false;
-  private sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
 
   constructor(private readonly options: EngineOptions) {
     this.state = new State(options.store, options.memoryBytes, options.maxJoined);
     this.visible = this.state;
     this.followers = new Followers(this.state);
+    this.checkpoints = new Checkpointer(this.state);
   }
 
   async recover(): Promise<void> {
@@ -56,7 +47,7 @@ export class Committer {
     const { minPosition = 0, memoryBytes } = this.options;
     const isBehind = state.position < minPosition;
     if (isBehind) state.position = minPosition;
-    if (isBehind || hasRefilled) await this.checkpoint(false);
+    if (isBehind || hasRefilled) await this.checkpoints.save();
     state.pager.passWords = Math.max(MIN_PASS_BYTES, memoryBytes * PASS_SHARE) / 8;
   }
 
@@ -90,10 +81,11 @@ export class Committer {
     const { state } = this;
     const started = performance.now();
     const entry = { position: state.position + 1, now: this.options.now(), passWords: state.pager.passWords, changes };
-    this.sinceCheckpoint.bytes += await this.writing('log', async () => {
+    const bytes = await this.logWrites.run(async () => {
       await state.pager.flush();
       return appendEntry(state.store, entry);
     });
+    this.checkpoints.owe({ bytes });
     const counts = await this.guard(() => this.applyOrTakeBack(entry, relations, () => true));
     if (counts instanceof Refusal) throw counts;
     this.commits++;
@@ -101,50 +93,9 @@ export class Committer {
     return counts;
   }
 
-  get isCheckpointDue(): boolean {
-    const { bytes, entries, applyMs } = this.sinceCheckpoint;
-    // Where much state is rewritten each time, checkpoints are spaced out so as not to take over.
-    const dueMs = Math.min(Math.max(CHECKPOINT_AFTER.applyMs, this.checkpointMs * WORK_PER_CHECKPOINT), MAX_REPLAY_MS);
-    return bytes >= CHECKPOINT_AFTER.bytes || entries >= CHECKPOINT_AFTER.entries || applyMs >= dueMs;
-  }
-
-  /** Counts work that a restart would have to do again. */
-  owe(applyMs: number): void {
-    this.sinceCheckpoint.applyMs += applyMs;
-  }
-
-  async checkpoint(purges: boolean): Promise<void> {
-    // After a failure, the next try comes sooner than usual.
-    const { bytes, entries, applyMs } = CHECKPOINT_AFTER;
-    this.sinceCheckpoint = { bytes: bytes * 0.75, entries: entries * 0.75, applyMs: applyMs * 0.75 };
-    const started = performance.now();
-    await this.writing('checkpoint', () => saveCheckpoint(this.state, purges));
-    this.checkpointMs = performance.now() - started;
-    this.sinceCheckpoint = { bytes: 0, entries: 0, applyMs: 0 };
-    await this.state.trim();
-    this.reclaimSpace();
-  }
-
-  /** The store frees deleted runs only by rewriting the live ones, so that waits until a share of them is dead. */
-  private reclaimSpace(): void {
-    const { pager, store, maps } = this.state;
-    const runs = maps.flatMap(({ partitions }) => [...partitions.values()]).flatMap((partition) => partition.runs);
-    const liveEntries = runs.reduce((sum, { entries }) => sum + entries, 0);
-    if (this.isReclaiming || pager.discardedEntries < Math.max(MIN_RECLAIMED_ENTRIES, liveEntries * DEAD_SHARE)) return;
-    pager.discardedEntries = 0;
-    this.isReclaiming = true;
-    // A failure leaves only dead bytes, which the next one takes.
-    void store
-      .purge('state')
-      .catch(() => {})
-      .finally(() => {
-        this.isReclaiming = false;
-      });
-  }
-
   async close(): Promise<void> {
     try {
-      if (!this.fault && this.sinceCheckpoint.entries > 0) await this.checkpoint(false);
+      if (!this.fault && this.checkpoints.isBehindLog) await this.checkpoints.save();
     } finally {
       await this.state.store.close();
     }
@@ -179,7 +130,7 @@ export class Committer {
       if (!(error instanceof Refusal && wasNeverAcknowledged(error))) throw error;
       await revokeEntry(state.store, entry.position);
       // A checkpoint that failed may have freed texts that the one before it holds.
-      if (this.failures.checkpoint) throw error;
+      if (this.checkpoints.writes.failure) throw error;
       this.visible = Object.assign(Object.create(State.prototype), state);
       state.notes = new Notes();
       await state.pager.withPassWords(Number.POSITIVE_INFINITY, async () => {
@@ -188,7 +139,7 @@ export class Committer {
       });
       this.visible = Object.assign(state, { catalog, notes });
       // So that a retry does not have to replay all that again.
-      this.owe(MAX_REPLAY_MS);
+      this.checkpoints.makeDue();
       return error;
     }
   }
@@ -211,8 +162,7 @@ export class Committer {
     // Last, so that a commit which is taken back has not touched them.
     for (const change of changes) if (change.kind === 'note') state.notes.set(change.key, change.value);
     state.position = position;
-    this.sinceCheckpoint.entries++;
-    this.owe(performance.now() - started);
+    this.checkpoints.owe({ entries: 1, applyMs: performance.now() - started });
     return counts;
   }
 
@@ -221,19 +171,6 @@ export class Committer {
     const relations = state.prepare(await withDefinitions(state.catalog, sql));
     await fillAtOnce(state, relations, newViewsOf(state, relations));
     return relations;
-  }
-
-  private async writing<T>(kind: 'log' | 'checkpoint', write: () => Promise<T>): Promise<T> {
-    try {
-      const result = await write();
-      this.failures[kind] = null;
-      return result;
-    } catch (error) {
-      const { message, code } = error as NodeJS.ErrnoException;
-      const failure = `The data folder cannot be written: ${message}`;
-      this.failures[kind] = failure;
-      throw new Refusal(code === 'ENOSPC' ? 'no-room' : 'unavailable', failure);
-    }
   }
 
   private async guard<T>(apply: () => Promise<T>): Promise<T> {

@@ -132,7 +132,7 @@ export class Engine implements EngineApi {
       texts: state.dictionary.pool.count,
       commits: committer.commits,
       commitSeconds: committer.commitMs / 1000,
-      failure: committer.fault?.message ?? committer.failures.log ?? committer.failures.checkpoint,
+      failure: committer.fault?.message ?? committer.logWrites.failure ?? committer.checkpoints.writes.failure,
       diskBytes: await state.store.diskBytes(),
     };
   }
@@ -141,19 +141,19 @@ export class Engine implements EngineApi {
     const { holds, store } = this.state;
     const older = await this.exclusively(async () => {
       const open = holds.ends();
-      await this.committer.checkpoint(purge);
+      await this.committer.checkpoints.save({ purge });
       return open;
     });
     if (purge && older.length > 0) {
       await Promise.all(older);
-      await this.exclusively(() => this.committer.checkpoint(false));
+      await this.exclusively(() => this.committer.checkpoints.save());
     }
     if (purge) for (const space of ['log', 'state'] as const) await store.purge(space);
   }
 
   async *backup(): AsyncGenerator<{ key: Buffer; value: Buffer }> {
     const { entries, release } = await this.exclusively(async () => {
-      await this.committer.checkpoint(false);
+      await this.committer.checkpoints.save();
       return { entries: await entriesOfCheckpoint(this.state), release: this.state.holds.take() };
     });
     try {
@@ -189,8 +189,8 @@ export class Engine implements EngineApi {
 
   private async checkpointIfDue(): Promise<void> {
     // The log still has everything, and the status shows why this failed.
-    if (this.committer.isCheckpointDue && !this.committer.fault && !this.isClosed)
-      await this.committer.checkpoint(false).catch(() => {});
+    if (this.committer.checkpoints.isDue && !this.committer.fault && !this.isClosed)
+      await this.committer.checkpoints.save().catch(() => {});
   }
 
   private async commitTogether(queued: QueuedWrite[]): Promise<void> {
@@ -211,7 +211,7 @@ export class Engine implements EngineApi {
       const counts = await this.committer.commit(writes.flatMap(({ changes }) => changes));
       for (const { changes, resolve } of writes) resolve(this.receiptOf(counts.splice(0, changes.length)));
     } catch (error) {
-      const wasTakenBack = !this.committer.fault && !this.committer.failures.log;
+      const wasTakenBack = !this.committer.fault && !this.committer.logWrites.failure;
       if (!wasTakenBack || writes.length === 1) throw error;
       // Only the write that does not fit is to be refused.
       for (const write of writes) {
@@ -234,7 +234,7 @@ export class Engine implements EngineApi {
     const finish = async (): Promise<Receipt> => {
       await fill.finish();
       const receipt = await this.commitAlone(changes, relations);
-      this.committer.owe(performance.now() - started);
+      this.committer.checkpoints.owe({ applyMs: performance.now() - started });
       fill.close();
       return receipt;
     };

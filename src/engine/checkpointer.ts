@@ -1,0 +1,84 @@
+import { saveCheckpoint } from './checkpoint.js';
+import type { State } from './state.js';
+import { WriteAttempts } from './write-attempts.js';
+
+/** What a restart would have to do again. */
+interface Debt {
+  bytes: number;
+  entries: number;
+  applyMs: number;
+}
+
+/** A checkpoint is due at any of these. That keeps the log short, and a restart quick. */
+const DUE_AFTER: Debt = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };
+/** After a failure, the next try comes sooner than usual. */
+const OWED_AFTER_FAILURE = 3 / 4;
+
+const WORK_PER_CHECKPOINT = 20;
+const MAX_REPLAY_MS = 8000;
+
+const DEAD_SHARE = 1 / 20;
+const MIN_RECLAIMED_ENTRIES = 1_000_000;
+
+/** Says when a checkpoint is due, takes it, and gives back the space that it frees. */
+export class Checkpointer {
+  readonly writes = new WriteAttempts();
+  private debt = shareOfDue(0);
+  private lastMs = 0;
+  private isReclaiming = false;
+
+  constructor(private readonly state: State) {}
+
+  get isDue(): boolean {
+    const { bytes, entries, applyMs } = this.debt;
+    // Where much state is rewritten each time, checkpoints are spaced out so as not to take over.
+    const dueMs = Math.min(Math.max(DUE_AFTER.applyMs, this.lastMs * WORK_PER_CHECKPOINT), MAX_REPLAY_MS);
+    return bytes >= DUE_AFTER.bytes || entries >= DUE_AFTER.entries || applyMs >= dueMs;
+  }
+
+  get isBehindLog(): boolean {
+    return this.debt.entries > 0;
+  }
+
+  owe({ bytes = 0, entries = 0, applyMs = 0 }: Partial<Debt>): void {
+    this.debt.bytes += bytes;
+    this.debt.entries += entries;
+    this.debt.applyMs += applyMs;
+  }
+
+  makeDue(): void {
+    this.owe({ applyMs: MAX_REPLAY_MS });
+  }
+
+  async save({ purge = false } = {}): Promise<void> {
+    this.debt = shareOfDue(OWED_AFTER_FAILURE);
+    const started = performance.now();
+    await this.writes.run(() => saveCheckpoint(this.state, purge));
+    this.lastMs = performance.now() - started;
+    this.debt = shareOfDue(0);
+    await this.state.trim();
+    this.reclaimSpace();
+  }
+
+  /** The store frees deleted runs only by rewriting the live ones, so that waits until a share of them is dead. */
+  private reclaimSpace(): void {
+    const { pager, store, maps } = this.state;
+    const runs = maps.flatMap(({ partitions }) => [...partitions.values()]).flatMap((partition) => partition.runs);
+    const liveEntries = runs.reduce((sum, { entries }) => sum + entries, 0);
+    if (this.isReclaiming || pager.discardedEntries < Math.max(MIN_RECLAIMED_ENTRIES, liveEntries * DEAD_SHARE)) return;
+    pager.discardedEntries = 0;
+    this.isReclaiming = true;
+    // A failure leaves only dead bytes, which the next one takes.
+    void store
+      .purge('state')
+      .catch(() => {})
+      .finally(() => {
+        this.isReclaiming = false;
+      });
+  }
+}
+
+function shareOfDue(share: number): Debt {
+  const { bytes, entries, applyMs } = DUE_AFTER;
+  return { bytes: bytes * share, entries: entries * share, applyMs: applyMs * share };
+}
