@@ -1,5 +1,6 @@
 /** What the engine offers. It knows tables and views, and nothing of what they mean. */
 import type { Batch } from '../rows/batch.js';
+import type { Refusal } from '../rows/refusal.js';
 import type { SqlType, Value } from '../rows/types.js';
 import type { Catalog } from '../sql/plan.js';
 import type { Store } from '../store/store.js';
@@ -14,6 +15,8 @@ export interface EngineOptions {
   minPosition?: number;
   /** The most inputs that a helper map may join. With 1, views are kept by first-order deltas, for comparison. */
   maxJoined?: number;
+  /** Told if a commit breaks off half applied. Every call is refused from then on. */
+  onFault?: (fault: Refusal) => void;
 }
 
 export type Change =
@@ -21,11 +24,13 @@ export type Change =
   | { kind: 'rows'; batch: Batch; history?: boolean }
   | { kind: 'clock'; table: string; time: number }
   /** All definitions (CREATE, DROP), beside nothing but notes, or all modifications (INSERT, UPDATE, DELETE).
-   * The rows that modifications come to pass through `screen`, which may drop some or refuse them all. */
-  | { kind: 'sql'; sql: string; screen?: (batch: Batch) => Batch }
+   * The rows that modifications come to pass through `screen`, which may drop some or refuse them all.
+   * `notesAfter` is asked next, with the catalog that the SQL leads to, for notes to commit along. */
+  | { kind: 'sql'; sql: string; screen?: (batch: Batch) => Batch; notesAfter?: (catalog: Catalog) => Change[] }
   /** A small durable fact that commits with the rest, such as a source offset. Null removes it.
-   * With `expected`, the whole write is refused unless that is the note's value when its turn comes. */
-  | { kind: 'note'; key: string; value: string | null; expected?: string | null };
+   * With `expected`, the whole write is refused unless that is the note's value when its turn comes.
+   * With `countsOf`, the value gains a line: the `Counts`, as JSON, of that many changes just before it. */
+  | { kind: 'note'; key: string; value: string | null; expected?: string | null; countsOf?: number };
 
 export interface Receipt extends Counts {
   /** The log position of the commit. */

@@ -9,7 +9,7 @@ import { Followers } from './followers.js';
 import { appendEntry, type Entry, entriesAfter, revokeEntry } from './log.js';
 import { Notes } from './notes.js';
 import { type Relations, State } from './state.js';
-import type { Counts } from './status.js';
+import { type Counts, sumOf } from './status.js';
 import { WriteAttempts } from './write-attempts.js';
 
 /** How much of the memory budget one statement's output may take. The maps that it feeds take as much again. */
@@ -160,7 +160,12 @@ export class Committer {
     }
     await state.propagate(true);
     // Last, so that a commit which is taken back has not touched them.
-    for (const change of changes) if (change.kind === 'note') state.notes.set(change.key, change.value);
+    for (const [at, change] of changes.entries()) {
+      if (change.kind !== 'note') continue;
+      const { key, value, countsOf } = change;
+      const tally = countsOf === undefined ? null : sumOf(counts.slice(at - countsOf, at));
+      state.notes.set(key, tally ? `${value}\n${JSON.stringify(tally)}` : value);
+    }
     state.position = position;
     this.checkpoints.owe({ entries: 1, applyMs: performance.now() - started });
     return counts;
@@ -182,6 +187,7 @@ export class Committer {
         `The engine has stopped, and needs a restart: ${(error as Error).message}`,
       );
       this.fault.cause = error;
+      this.options.onFault?.(this.fault);
       throw this.fault;
     }
   }

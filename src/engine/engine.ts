@@ -10,7 +10,7 @@ import { Fill, newViewsOf } from './fill.js';
 import { batchesOf } from './modify.js';
 import { readerOf, wordsOf } from './reader.js';
 import type { Relations, State } from './state.js';
-import type { Counts, EngineStatus, Window } from './status.js';
+import { type Counts, type EngineStatus, sumOf, type Window } from './status.js';
 
 /** A commit stops taking queued writes once it has this many rows. */
 const ROWS_PER_COMMIT = 262_144;
@@ -82,15 +82,19 @@ export class Engine implements EngineApi {
       const changes: Change[] = [];
       let catalog: Catalog | null = null;
       for (const change of await decide(readerOf(this.state))) {
-        const request = change.kind === 'sql' ? await bindRequest(this.catalog, change.sql) : null;
-        if (change.kind !== 'sql' || !request) changes.push(change);
-        else if (request.kind === 'definitions') {
+        if (change.kind !== 'sql') {
+          changes.push(change);
+          continue;
+        }
+        const request = await bindRequest(this.catalog, change.sql);
+        if (request.kind === 'definitions') {
           catalog = request.catalog;
           changes.push({ kind: 'sql', sql: change.sql });
         } else {
           const batches = await batchesOf(this.state, request.modifications, this.now());
           changes.push(...batches.map((batch): Change => ({ kind: 'rows', batch: change.screen?.(batch) ?? batch })));
         }
+        changes.push(...(change.notesAfter?.(catalog ?? this.catalog) ?? []));
       }
       if (catalog && this.filling) return { receipt: this.filling.then(() => this.transact(decide)) };
       return catalog
@@ -259,12 +263,6 @@ export class Engine implements EngineApi {
   }
 
   private receiptOf(counts: Counts[]): Receipt {
-    const total = (name: keyof Counts): number => counts.reduce((sum, part) => sum + part[name], 0);
-    return {
-      position: this.position,
-      accepted: total('accepted'),
-      expired: total('expired'),
-      waiting: total('waiting'),
-    };
+    return { position: this.position, ...sumOf(counts) };
   }
 }

@@ -6,6 +6,11 @@ export interface Counts {
   waiting: number;
 }
 
+export function sumOf(parts: Counts[]): Counts {
+  const total = (name: keyof Counts): number => parts.reduce((sum, part) => sum + part[name], 0);
+  return { accepted: total('accepted'), expired: total('expired'), waiting: total('waiting') };
+}
+
 /** Epoch milliseconds; `until` is excluded. */
 export interface Window {
   from: number;

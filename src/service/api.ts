@@ -50,15 +50,18 @@ export interface Idempotent {
   fingerprint?: string;
 }
 
-export interface WriteOptions extends Idempotent {
+export interface Attributed extends Idempotent {
+  /** Puts whom the write watches, unwatches, erases or changes by SQL in the audit trail, in the same commit. */
+  caller?: Caller;
+}
+
+export interface WriteOptions extends Attributed {
   /** Durable facts that commit with the write, such as source offsets. Null removes one. */
   notes?: Record<string, string | null>;
   /** The write is a conflict unless, when its turn comes, these of its `notes` have these values. */
   expectedNotes?: Record<string, string | null>;
   /** The rows come from a file whose times were checked as a whole, so none of them waits. */
   history?: boolean;
-  /** Puts the objects that the write watches, unwatches or changes by SQL in the audit trail. */
-  caller?: Caller;
 }
 
 export type WatchSettings = Partial<Omit<Watch, 'no'>>;
@@ -85,7 +88,7 @@ export interface Validation {
 /** Failures that a user can act on are thrown as `Refusal`. The synchronous members never wait for the engine. */
 export interface Service {
   readonly catalog: Catalog;
-  /** Resolves only if the engine's thread dies. Every call fails from then on, until the folder is opened again. */
+  /** Resolves only if the engine stops on a fault. Every call fails from then on, until the folder is opened again. */
   readonly failed: Promise<Refusal>;
 
   /** Resolves once the rows are durable and visible. Writes apply in the order of the calls. It takes the batches' buffers. */
@@ -100,11 +103,11 @@ export interface Service {
   watch(
     no: string,
     settings?: WatchSettings,
-    options?: Idempotent,
+    options?: Attributed,
   ): Promise<{ created: boolean; document: TopDocument }>;
   /** False if it was not watched. */
-  unwatch(no: string, options?: Idempotent): Promise<boolean>;
-  erase(no: string, options?: Idempotent): Promise<void>;
+  unwatch(no: string, options?: Attributed): Promise<boolean>;
+  erase(no: string, options?: Attributed): Promise<void>;
   watches(): Watch[];
   top(no: string): TopDocument | undefined;
   /** The same document as JSON, built once for each version. */

@@ -27,7 +27,12 @@ export class Audit {
   }
 
   async record(events: AuditEvent[]): Promise<void> {
-    if (events.length > 0) await this.engine.write(events.flatMap((event) => [...this.notesFor(event)].flat()));
+    await this.engine.write(this.notesOf(events));
+  }
+
+  /** The changes that record `events`, to be put in the write that they tell of. */
+  notesOf(events: AuditEvent[]): Change[] {
+    return events.flatMap((event) => [...this.notesFor(event)].flat());
   }
 
   trail({ object, limit = 1000 }: { object?: string; limit?: number }): AuditEntry[] {

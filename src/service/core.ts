@@ -19,7 +19,7 @@ import { Writer } from './writer.js';
 const DEFAULT_MEMORY_BYTES = 2 * 2 ** 30;
 const MAX_DIFFERENCES = 1000;
 
-export type CoreEvent = FeedEvent | { kind: 'lists'; update: ListUpdate };
+export type CoreEvent = FeedEvent | { kind: 'lists'; update: ListUpdate } | { kind: 'fault'; message: string };
 export type CoreOptions = Omit<ServiceOptions, 'data' | 'mustExist'>;
 export type Core = Awaited<ReturnType<typeof start>>;
 
@@ -32,7 +32,8 @@ export async function openCore(
 ): Promise<Core> {
   let engine: EngineApi | undefined;
   try {
-    engine = await Engine.open({ store, memoryBytes: options.memoryBytes ?? DEFAULT_MEMORY_BYTES, now });
+    const onFault = ({ message }: Error): void => emit({ kind: 'fault', message });
+    engine = await Engine.open({ store, memoryBytes: options.memoryBytes ?? DEFAULT_MEMORY_BYTES, now, onFault });
     await defineAtStart(engine, options);
     return await start(engine, options, now, emit);
   } catch (error) {

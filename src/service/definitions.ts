@@ -15,8 +15,8 @@ import type { Change, EngineApi } from '../engine/api.js';
 import { quoted } from '../rows/quoted.js';
 import { Refusal } from '../rows/refusal.js';
 import type { Catalog } from '../sql/plan.js';
-import { bindRequest } from '../sql/request.js';
-import { parseStatements, type Statement } from '../sql/syntax.js';
+import { withDefinitions } from '../sql/request.js';
+import { itemsOf, namesOf, parseStatements, type Statement } from '../sql/syntax.js';
 import { note } from './note-ring.js';
 
 export async function defineAtStart(engine: EngineApi, options: Partial<Shape> & { sql?: string[] }): Promise<void> {
@@ -79,17 +79,27 @@ const relationsOf = ({ tables, views }: Catalog): { name: string; definition: st
 /** Refuses SQL that drops a built-in relation. Returns the removal of each dropped table's notes, such as its offsets. */
 export async function checkDrops({ catalog, notes }: EngineApi, sql: string): Promise<Change[]> {
   if (!/drop/i.test(sql)) return [];
-  const request = await bindRequest(catalog, sql);
-  if (request.kind !== 'definitions') return [];
-  const kept = new Set(relationsOf(request.catalog));
-  // Whatever else is built in is read by this view, and so cannot go without it.
-  if (!catalog.views.some((view) => view.name === COMPANIONS && kept.has(view))) {
-    throw new Refusal('conflict', 'the built-in tables and views cannot be dropped');
-  }
+  const builtIn = builtInNames(catalog);
+  // Before binding, which would only advise CASCADE. That never reaches a built-in relation from one of the user's.
+  const named = (await parseStatements(sql)).flatMap(namesDroppedBy).find((name) => builtIn.has(name));
+  if (named) throw new Refusal('conflict', `${quoted(named)} is built in, and cannot be dropped`);
+  const kept = new Set(relationsOf(await withDefinitions(catalog, sql)));
   const prefixes = catalog.tables.filter((table) => !kept.has(table)).map(({ name }) => `table/${name}/`);
   return [...notes.keys()]
     .filter((key) => prefixes.some((prefix) => key.startsWith(prefix)))
     .map((key) => note(key, null));
+}
+
+const namesDroppedBy = ({ node }: Statement): string[] =>
+  'DropStmt' in node ? (node.DropStmt.objects ?? []).flatMap((object) => namesOf(itemsOf(object))) : [];
+
+/** The view of the lists, and all that it reads. A view comes after those that it depends on. */
+function builtInNames({ views }: Catalog): Set<string> {
+  const names = new Set([COMPANIONS]);
+  for (const { name, dependsOn } of views.toReversed()) {
+    if (names.has(name)) for (const input of dependsOn) names.add(input);
+  }
+  return names;
 }
 
 /** The texts in new views over the built-in tables. Any of them may single an object out. */

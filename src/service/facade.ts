@@ -149,6 +149,7 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
 
   function onEvent(event: CoreEvent): void {
     if (event.kind === 'view') followers.publish(event.view, event.event);
+    else if (event.kind === 'fault') onDeath(new Refusal('unavailable', event.message));
     else if (event.kind === 'catalog') {
       catalog = event.catalog;
       for (const listener of catalogListeners) listener();

@@ -3,15 +3,16 @@ import { Erasures } from '../collisions/erasures.js';
 import { CATCHING_UP } from '../collisions/list-feed.js';
 import { builtInTable, LOCATIONS, WATCHES } from '../collisions/schema.js';
 import type { Change, EngineApi } from '../engine/api.js';
-import type { Counts } from '../engine/status.js';
+import { type Counts, sumOf } from '../engine/status.js';
 import { batchOf } from '../formats/objects.js';
 import type { Batch } from '../rows/batch.js';
 import { isInCalendar } from '../rows/calendar.js';
 import { Refusal } from '../rows/refusal.js';
-import type { Idempotent, WatchSettings, WriteOptions } from './api.js';
+import type { Catalog } from '../sql/plan.js';
+import type { Attributed, WatchSettings, WriteOptions } from './api.js';
 import { Audit } from './audit.js';
 import { checkDrops, textsInNewViews } from './definitions.js';
-import { Idempotency } from './idempotency.js';
+import { Idempotency, type Remember } from './idempotency.js';
 import { note } from './note-ring.js';
 import type { Purger } from './purger.js';
 import { type Gate, Screening } from './screening.js';
@@ -40,32 +41,33 @@ export class Writer {
 
   /** The records of an erased object count as expired. */
   write(batches: Batch[], options: WriteOptions): Promise<Counts> {
-    return this.keys.once(options, (remember) =>
-      this.screened(options, async (screening) => {
+    const write = (remember: Remember<Counts>): Promise<Counts> =>
+      this.screened(async (screening) => {
         const admitted = batches.map((batch) => screening.admit(batch));
-        const rows = admitted.reduce((total, batch) => total + batch.count, 0);
-        const dropped = batches.reduce((total, batch) => total + batch.count, 0) - rows;
-        const { accepted, expired, waiting } = await this.engine.write([
+        const dropped = { accepted: 0, expired: rowsIn(batches) - rowsIn(admitted), waiting: 0 };
+        const receipt = await this.engine.write([
           ...admitted.map((batch): Change => ({ kind: 'rows', batch, history: options.history })),
+          ...remember(dropped, admitted.length),
           ...notesOf(options),
-          ...remember({ accepted: rows, expired: dropped, waiting: 0 }),
+          ...this.auditNotes(screening, options),
         ]);
-        return { accepted, expired: expired + dropped, waiting };
-      }),
-    );
+        return sumOf([dropped, receipt]);
+      });
+    return this.keys.once(options, write, (dropped, counts) => sumOf([dropped, counts]));
   }
 
   async sql(sql: string, options: WriteOptions): Promise<void> {
     await this.keys.once(options, (remember) =>
-      this.screened(options, async (screening) => {
-        let before = this.engine.catalog;
-        await this.engine.transact(async () => {
-          before = this.engine.catalog;
-          const screen = (batch: Batch): Batch => screening.admitFromSql(batch);
-          const cleanUp = await checkDrops(this.engine, sql);
-          return [{ kind: 'sql', sql, screen }, ...cleanUp, ...notesOf(options), ...remember(true)];
-        });
-        for (const text of textsInNewViews(before, this.engine.catalog)) screening.objects.query.add(text);
+      this.screened(async (screening) => {
+        const screen = (batch: Batch): Batch => screening.admitFromSql(batch);
+        const notesAfter = (catalog: Catalog): Change[] => {
+          for (const text of textsInNewViews(this.engine.catalog, catalog)) screening.objects.query.add(text);
+          return [...notesOf(options), ...remember(true), ...this.auditNotes(screening, options)];
+        };
+        await this.engine.transact(async () => [
+          ...(await checkDrops(this.engine, sql)),
+          { kind: 'sql', sql, screen, notesAfter },
+        ]);
         return true;
       }),
     );
@@ -77,7 +79,7 @@ export class Writer {
   }
 
   /** True if the watch is new. */
-  async watch(no: string, { maxMismatches, label }: WatchSettings, options: Idempotent): Promise<boolean> {
+  async watch(no: string, { maxMismatches, label }: WatchSettings, options: Attributed): Promise<boolean> {
     const wasWatched = await this.changeWatch(no, options, (stored) => ({
       no,
       max_mismatches: maxMismatches ?? stored?.max_mismatches,
@@ -86,15 +88,17 @@ export class Writer {
     return !wasWatched;
   }
 
-  unwatch(no: string, options: Idempotent): Promise<boolean> {
+  unwatch(no: string, options: Attributed): Promise<boolean> {
     return this.changeWatch(no, options, (stored) => stored && { no, _op: 'delete' });
   }
 
-  async erase(no: string, options: Idempotent): Promise<void> {
+  async erase(no: string, options: Attributed): Promise<void> {
     await this.keys.once(options, async (remember) => {
       const erasure = this.erasures.add(no, this.now());
       const decided = this.engine.transact(async (reader) => {
         const changes = [erasure.note, this.purger.owe(), ...this.audit.pseudonymise(no), ...remember(true)];
+        const { caller } = options;
+        if (caller) changes.push(...this.audit.notesOf([{ ...caller, action: 'erase', objects: [no] }]));
         for (const table of [WATCHES, LOCATIONS] as const) {
           const rows = (await reader.select(table, { no })).map((row) => ({ ...row, _op: 'delete' }));
           if (rows.length > 0) changes.push({ kind: 'rows', batch: this.batchOf(table, rows) });
@@ -131,32 +135,31 @@ export class Writer {
   /** Resolves to whether the object was watched before. */
   private changeWatch(
     no: string,
-    options: Idempotent,
+    options: Attributed,
     rowFor: (stored: Record<string, unknown> | undefined) => object | undefined,
   ): Promise<boolean> {
     return this.keys.once(options, (remember) =>
-      this.screened({}, async (screening) => {
+      this.screened(async (screening) => {
         let wasWatched = false;
         await this.engine.transact(async (reader) => {
           const [stored] = await reader.select(WATCHES, { no });
           const row = rowFor(stored);
           wasWatched = stored !== undefined;
           const rows: Change[] = row ? [{ kind: 'rows', batch: screening.admit(this.batchOf(WATCHES, [row])) }] : [];
-          return [...rows, ...remember(wasWatched)];
+          return [...rows, ...remember(wasWatched), ...this.auditNotes(screening, options)];
         });
         return wasWatched;
       }),
     );
   }
 
-  private async screened<Result>(
-    { caller }: WriteOptions,
-    write: (screening: Screening) => Promise<Result>,
-  ): Promise<Result> {
+  private screened<Result>(write: (screening: Screening) => Promise<Result>): Promise<Result> {
     const screening = new Screening(this.gate);
-    const result = await write(screening).finally(() => screening.end());
-    if (caller) await this.audit.record(screening.auditEvents(caller));
-    return result;
+    return write(screening).finally(() => screening.end());
+  }
+
+  private auditNotes(screening: Screening, { caller }: Attributed): Change[] {
+    return caller ? this.audit.notesOf(screening.auditEvents(caller)) : [];
   }
 
   /** Stored times have been checked against the wall clock once, and it may have been set back since. */
@@ -164,6 +167,8 @@ export class Writer {
     return batchOf(builtInTable(this.engine.catalog, table), rows, () => Infinity);
   }
 }
+
+const rowsIn = (batches: Batch[]): number => batches.reduce((rows, { count }) => rows + count, 0);
 
 const notesOf = ({ notes = {}, expectedNotes }: WriteOptions): Change[] =>
   Object.entries(notes).map(([key, value]) => ({ kind: 'note', key, value, expected: expectedNotes?.[key] }));

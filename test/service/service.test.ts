@@ -165,9 +165,11 @@ describe('definitions', () => {
       ...views.map((view) => `${view.materialized ? 'MATERIALIZED ' : ''}VIEW ${view.name}`),
     ];
     expect(drops).toHaveLength(8);
-    for (const drop of drops) await expect(service.sql(`Drop ${drop} CASCADE`)).rejects.toThrow(/built-in/);
+    for (const drop of drops.flatMap((drop) => [drop, `${drop} CASCADE`]))
+      await expect(service.sql(`Drop ${drop}`)).rejects.toThrow(/is built in/);
+    await expect(service.sql('DROP SCHEMA public; DROP FUNCTION f(int)')).rejects.toThrow(/only tables/);
     const again = `DROP MATERIALIZED VIEW companions; ${views.at(-1)?.definition}`;
-    await expect(service.sql(again)).rejects.toThrow(/built-in/);
+    await expect(service.sql(again)).rejects.toThrow(/is built in/);
   });
 });
 

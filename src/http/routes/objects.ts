@@ -64,7 +64,6 @@ export function objectRoutes(context: RouteContext): Route[] {
         // A script whose variable is unset must not be told that it erased somebody.
         if (request.params.no === '') throw new Refusal('invalid', 'the id is empty, so nothing was erased');
         await service.erase(request.params.no, writeOptions(request));
-        await service.audit(auditEvent(request, 'erase', [request.params.no]));
         return reply.code(204).send();
       },
     }),

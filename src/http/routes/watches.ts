@@ -76,7 +76,6 @@ export function watchRoutes(context: RouteContext): Route[] {
       async handle(request, reply) {
         const { no } = request.params;
         const { created, document } = await service.watch(no, request.body, writeOptions(request));
-        await service.audit(auditEvent(request, 'watch', [no]));
         reply.code(created ? 201 : 200);
         return document;
       },
@@ -90,7 +89,6 @@ export function watchRoutes(context: RouteContext): Route[] {
       answers: { 204: noContent('Removed. The records stay.') },
       async handle(request, reply) {
         if (!(await service.unwatch(request.params.no, writeOptions(request)))) throw notWatched();
-        await service.audit(auditEvent(request, 'unwatch', [request.params.no]));
         return reply.code(204).send();
       },
     }),
