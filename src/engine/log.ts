@@ -26,7 +26,7 @@ function keyOf(position: number): Buffer {
 
 /** Resolves, with the entry's size, once it is durable. */
 export async function appendEntry(store: Store, entry: Entry): Promise<number> {
-  const value = encode(entry);
+  const value = encodeChanges(entry);
   await store.write('log', [{ kind: 'put', key: keyOf(entry.position), value }]);
   await store.sync();
   return value.length;
@@ -40,12 +40,12 @@ export async function revokeEntry(store: Store, position: number): Promise<void>
 export async function* entriesAfter(store: Store, position: number): AsyncGenerator<Entry> {
   for await (const { key, value } of store.range('log', keyOf(position + 1), LOG_KEYS.until)) {
     if (!key.equals(keyOf(++position))) throw new Error('The data folder is damaged: the log has a gap.');
-    yield decode(position, value);
+    yield decodeChanges<Entry>(value);
   }
 }
 
 /** The length of a JSON head, the head, and then for each batch its packed columns, ops and texts. */
-function encode({ now, passWords, changes }: Entry): Buffer {
+export function encodeChanges<Whole extends Pick<Entry, 'changes'>>({ changes, ...rest }: Whole): Buffer {
   const batches = changes.flatMap((change) => (change.kind === 'rows' ? [change.batch] : []));
   const headerOf = ({ table, count, columns, ops, texts }: Batch): Header => ({
     ...{ table, count, columns: columns.length, hasOps: ops !== null },
@@ -54,7 +54,7 @@ function encode({ now, passWords, changes }: Entry): Buffer {
   const described = changes.map((change) =>
     change.kind === 'rows' ? { ...change, batch: headerOf(change.batch) } : change,
   );
-  const head = Buffer.from(JSON.stringify({ now, passWords, changes: described }));
+  const head = Buffer.from(JSON.stringify({ ...rest, changes: described }));
   const limitOf = ({ count, columns, texts }: Batch): number =>
     columns.length * packedLimit(count) + count + packedLimit(texts.ends.length) + texts.bytes.length;
 
@@ -75,7 +75,7 @@ function encode({ now, passWords, changes }: Entry): Buffer {
   return buffer.subarray(0, at);
 }
 
-function decode(position: number, buffer: Buffer): Entry {
+export function decodeChanges<Whole extends Pick<Entry, 'changes'>>(buffer: Buffer): Whole {
   const view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
   let at = 4;
   const take = (length: number): Buffer => {
@@ -96,13 +96,9 @@ function decode(position: number, buffer: Buffer): Entry {
     return { table, count, columns, ops, texts: { ends, bytes: take(header.bytes) } };
   };
   type Described = Exclude<Change, { kind: 'rows' }> | { kind: 'rows'; batch: Header };
-  const { now, passWords, changes }: Omit<Entry, 'changes'> & { changes: Described[] } = JSON.parse(
-    take(buffer.readUInt32LE(0)).toString(),
-  );
+  const { changes, ...rest }: { changes: Described[] } = JSON.parse(take(buffer.readUInt32LE(0)).toString());
   return {
-    position,
-    now,
-    passWords,
+    ...rest,
     changes: changes.map((change) => (change.kind === 'rows' ? { ...change, batch: takeBatch(change.batch) } : change)),
-  };
+  } as Whole;
 }

@@ -1,8 +1,9 @@
 /** Who watched, queried or erased whom. Entries are notes, so they commit, back up and purge with everything else. */
 import type { Erasures } from '../collisions/erasures.js';
-import type { Change, EngineApi } from '../engine/api.js';
+import type { Change } from '../engine/api.js';
 import type { AuditEntry, AuditEvent } from './api.js';
 import { NoteRing } from './note-ring.js';
+import type { WriteTarget } from './write-target.js';
 
 /** For queries, and as much again for the rest: about 50,000 entries each. */
 const MAX_BYTES = 8 * 2 ** 20;
@@ -17,7 +18,7 @@ export class Audit {
   private lastNumber = 0;
 
   constructor(
-    private readonly engine: EngineApi,
+    private readonly engine: WriteTarget,
     private readonly erasures: Erasures,
     private readonly now: () => number,
   ) {

@@ -18,6 +18,7 @@ import type { Catalog } from '../sql/plan.js';
 import { withDefinitions } from '../sql/request.js';
 import { itemsOf, namesOf, parseStatements, type Statement } from '../sql/syntax.js';
 import { note } from './note-ring.js';
+import type { WriteTarget } from './write-target.js';
 
 export async function defineAtStart(engine: EngineApi, options: Partial<Shape> & { sql?: string[] }): Promise<void> {
   const isNew = engine.catalog.tables.length === 0;
@@ -77,7 +78,7 @@ const meaningOf = ({ node }: Statement): string =>
 const relationsOf = ({ tables, views }: Catalog): { name: string; definition: string }[] => [...tables, ...views];
 
 /** Refuses SQL that drops a built-in relation. Returns the removal of each dropped table's notes, such as its offsets. */
-export async function checkDrops({ catalog, notes }: EngineApi, sql: string): Promise<Change[]> {
+export async function checkDrops({ catalog, notes }: WriteTarget, sql: string): Promise<Change[]> {
   if (!/drop/i.test(sql)) return [];
   const builtIn = builtInNames(catalog);
   // Before binding, which would only advise CASCADE. That never reaches a built-in relation from one of the user's.

@@ -1,10 +1,11 @@
 /** Applies a write once for each key. The key's note commits with the write, so a crash cannot part them. */
 import { createHash } from 'node:crypto';
-import type { Change, EngineApi } from '../engine/api.js';
+import type { Change } from '../engine/api.js';
 import type { Counts } from '../engine/status.js';
 import { Refusal } from '../rows/refusal.js';
 import type { Idempotent } from './api.js';
 import { NoteRing } from './note-ring.js';
+import type { WriteTarget } from './write-target.js';
 
 export const MAX_KEYS = 100_000;
 
@@ -21,7 +22,7 @@ export class Idempotency {
   private readonly running = new Map<string, Promise<unknown>>();
 
   constructor(
-    private readonly engine: EngineApi,
+    private readonly engine: WriteTarget,
     private readonly now: () => number,
   ) {
     this.ring = new NoteRing(engine.notes, 'once/', MAX_KEYS, () => 1);

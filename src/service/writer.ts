@@ -2,7 +2,7 @@
 import { Erasures } from '../collisions/erasures.js';
 import { CATCHING_UP } from '../collisions/list-feed.js';
 import { builtInTable, LOCATIONS, WATCHES } from '../collisions/schema.js';
-import type { Change, EngineApi } from '../engine/api.js';
+import type { Change } from '../engine/api.js';
 import { type Counts, sumOf } from '../engine/status.js';
 import { batchOf } from '../formats/objects.js';
 import type { Batch } from '../rows/batch.js';
@@ -16,6 +16,7 @@ import { Idempotency, type Remember } from './idempotency.js';
 import { note } from './note-ring.js';
 import type { Purger } from './purger.js';
 import { type Gate, Screening } from './screening.js';
+import type { WriteTarget } from './write-target.js';
 
 export class Writer {
   readonly audit: Audit;
@@ -27,9 +28,9 @@ export class Writer {
   private marking: { wanted: boolean; written: Promise<unknown> } | null;
 
   constructor(
-    private readonly engine: EngineApi,
+    private readonly engine: WriteTarget,
     watched: ReadonlySet<string>,
-    private readonly purger: Purger,
+    private readonly purger: Pick<Purger, 'owe'>,
     private readonly now: () => number,
   ) {
     this.erasures = new Erasures(engine.notes);
