@@ -1,99 +1,70 @@
-import { readdir, rm, stat, truncate } from 'node:fs/promises';
+import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import RocksDB from 'rocksdb-native';
 import { Refusal } from '../rows/refusal.js';
+import { Database, isLockError } from './database.js';
 import { claimFolder, DATABASE, nullIfMissing } from './folder.js';
+import { Reopener } from './reopener.js';
 import type { Space, Store, StoreWrite } from './store.js';
-import { WalSync } from './wal-sync.js';
 
-const MEMTABLE_BYTES = 32 * 2 ** 20;
+/** A range is read in pages, so that a slow reader neither pins deleted files nor holds up a reopening. */
+const ENTRIES_A_PAGE = 64;
 
-/** `Store` on RocksDB, with a column family for each space. */
+/** `Store` on RocksDB. After a failed write or sync, the next one opens the database again. */
 export class RocksStore implements Store {
-  private readonly families: Record<Space, RocksDB>;
-  private readonly wal: WalSync;
-  /** The binding runs calls on a thread pool, in any order, so each of these waits for the one before it. */
+  /** Each of these waits for the one before it. */
   private writes: Promise<unknown> = Promise.resolve();
   private syncs: Promise<unknown> = Promise.resolve();
   private purges: Promise<unknown> = Promise.resolve();
-  private syncFailed = false;
 
   private constructor(
     private readonly folder: string,
-    db: RocksDB,
-  ) {
-    this.families = { state: db, log: db.columnFamily('log') };
-    this.wal = new WalSync(folder, async () => (await db.currentWalFile()).number);
-  }
+    private readonly reopener: Reopener,
+  ) {}
 
   static async open(data: string, { mustExist = false } = {}): Promise<RocksStore> {
     await claimFolder(data, mustExist);
     const folder = join(data, DATABASE);
-    const db = new RocksDB(folder, {
-      columnFamilies: ['log'],
-      writeBufferSize: MEMTABLE_BYTES,
-      // The engine caches what it reads, asks only for keys that exist, and its values fill a block each.
-      blockCache: false,
-      tableCacheIndexAndFilterBlocks: false,
-      filterPolicy: null,
-      tableBlockSize: 4096,
-      maxBackgroundJobs: 2,
-      maxOpenFiles: 512,
-      // The default would stop at a damaged record and silently drop the acknowledged writes after it.
-      walRecoveryMode: RocksDB.constants.walRecoveryMode.TOLERATE_CORRUPTED_TAIL_RECORDS,
-    });
-    await db.ready().catch((error: Error) => {
-      if (/\block\b/i.test(error.message)) {
+    const database = await Database.open(folder).catch((error: Error) => {
+      if (isLockError(error)) {
         throw new Refusal('conflict', `${data} is in use by another cotrail: stop it, or reach it through --url`);
       }
       throw new Refusal('unavailable', `${data} cannot be opened: ${error.message}`);
     });
-    const store = new RocksStore(folder, db);
-    await store.trimInfoLogs();
-    return store;
+    await database.trimInfoLogs();
+    return new RocksStore(folder, new Reopener(folder, database));
   }
 
   write(space: Space, writes: StoreWrite[]): Promise<void> {
-    const written = this.writes.then(() => this.apply(space, writes));
-    this.writes = written.catch(() => {});
-    return written;
+    return this.afterWrites(async (database) => {
+      if (writes.length > 0) await database.write(space, writes);
+      const put = writes.findLast((write) => write.kind === 'put');
+      if (put) this.reopener.lastPut = { space, key: put.key };
+    });
   }
 
   sync(): Promise<void> {
-    const synced = Promise.all([this.writes, this.syncs]).then(async () => {
-      // The kernel may drop the pages of a failed sync and report the next as a success, so write them anew.
-      if (this.syncFailed) await this.flush();
-      this.syncFailed = true;
-      await this.wal.sync();
-      this.syncFailed = false;
-    });
+    const synced = this.syncs.then(() => this.afterWrites((database) => database)).then((database) => database.sync());
     this.syncs = synced.catch(() => {});
     return synced;
   }
 
   async get(space: Space, keys: Buffer[]): Promise<(Buffer | null)[]> {
-    if (keys.length === 0) return [];
-    const batch = this.families[space].read({ capacity: keys.length, autoDestroy: true });
-    const values = Promise.all(keys.map((key) => batch.get(key)));
-    batch.tryFlush();
-    return values.catch(refuseUnreadable);
+    return keys.length === 0 ? [] : this.read((database) => database.get(space, keys));
   }
 
   async *range(space: Space, from: Buffer, until: Buffer): AsyncIterable<{ key: Buffer; value: Buffer }> {
-    try {
-      yield* this.families[space].iterator({ gte: from, lt: until });
-    } catch (error) {
-      refuseUnreadable(error as Error);
+    for (let start = from; ; ) {
+      const page = await this.read((database) => database.page(space, start, until, ENTRIES_A_PAGE));
+      yield* page;
+      if (page.length < ENTRIES_A_PAGE) return;
+      start = Buffer.concat([page[page.length - 1].key, Buffer.of(0)]);
     }
   }
 
-  /** The compaction rewrites only the files that newer writes and deletes overlap. */
   purge(space: Space): Promise<void> {
-    const purged = Promise.all([this.writes, this.purges]).then(async () => {
-      await this.flush();
-      await this.families[space].compact();
-      await this.trimInfoLogs();
-    });
+    const purged = this.purges
+      .then(() => this.afterWrites((database) => database))
+      .then((database) => database.purge(space));
     this.purges = purged.catch(() => {});
     return purged;
   }
@@ -105,37 +76,20 @@ export class RocksStore implements Store {
   }
 
   async close(): Promise<void> {
-    await this.writes;
     await Promise.all([this.syncs, this.purges]);
-    await this.wal.close();
-    await this.families.state.close();
+    await this.writes;
+    await this.reopener.database.close();
   }
 
-  private async apply(space: Space, writes: StoreWrite[]): Promise<void> {
-    if (writes.length === 0) return;
-    const batch = this.families[space].write({ capacity: writes.length, autoDestroy: true });
-    for (const write of writes) {
-      if (write.kind === 'put') batch.tryPut(write.key, write.value);
-      else batch.tryDeleteRange(write.from, write.until);
-    }
-    await batch.flush().catch((error: Error) => Promise.reject(error.cause ?? error));
+  private afterWrites<T>(use: (database: Database) => T | Promise<T>): Promise<T> {
+    const used = this.writes.then(() => this.reopener.writable()).then(use);
+    this.writes = used.catch(() => {});
+    return used;
   }
 
-  /** The families share write-ahead files, and one goes only when both have been flushed. */
-  private async flush(): Promise<void> {
-    await this.families.log.flush();
-    await this.families.state.flush();
+  private read<T>(use: (database: Database) => Promise<T>): Promise<T> {
+    return this.reopener.read(use).catch((error: Error) => {
+      throw new Refusal('unavailable', `The data folder cannot be read: ${error.message}`);
+    });
   }
-
-  /** The binding has no option to bound RocksDB's account of its own doings. */
-  private async trimInfoLogs(): Promise<void> {
-    for (const name of await readdir(this.folder)) {
-      if (name === 'LOG') await truncate(join(this.folder, name));
-      else if (name.startsWith('LOG.old')) await rm(join(this.folder, name));
-    }
-  }
-}
-
-function refuseUnreadable(error: Error): never {
-  throw new Refusal('unavailable', `The data folder cannot be read: ${error.message}`);
 }

@@ -11,6 +11,7 @@ declare module 'rocksdb-native' {
   interface Options extends FamilyOptions {
     /** Besides the default one. They get the same options. */
     columnFamilies: string[];
+    readOnly: boolean;
     maxBackgroundJobs: number;
     maxOpenFiles: number;
     walRecoveryMode: number;
@@ -36,7 +37,7 @@ declare module 'rocksdb-native' {
     columnFamily(name: string): RocksDB;
     read(options: { capacity: number; autoDestroy: true }): ReadBatch;
     write(options: { capacity: number; autoDestroy: true }): WriteBatch;
-    iterator(range: { gte: Buffer; lt: Buffer }): AsyncIterable<{ key: Buffer; value: Buffer }>;
+    iterator(range: { gte: Buffer; lt: Buffer; limit: number }): AsyncIterable<{ key: Buffer; value: Buffer }>;
     /** Writes this family's memtable to a synced table file. */
     flush(): Promise<void>;
     compact(): Promise<void>;

@@ -14,6 +14,7 @@ export interface Store {
   sync(): Promise<void>;
   /** Sees the writes that have resolved. */
   get(space: Space, keys: Buffer[]): Promise<(Buffer | null)[]>;
+  /** It is no snapshot: it may see writes that resolve while it is read. */
   range(space: Space, from: Buffer, until: Buffer): AsyncIterable<{ key: Buffer; value: Buffer }>;
   /** Takes the bytes of deleted and overwritten entries off the disk. */
   purge(space: Space): Promise<void>;

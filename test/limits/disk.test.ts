@@ -1,7 +1,7 @@
 /** The built product on real RocksDB, whose disk fails. */
 import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { scratchFolder } from '../support/folders.js';
@@ -46,31 +46,61 @@ test.runIf(canTrace)('a trace shows a write and then a sync before each answer t
 });
 
 test.runIf(canTrace).each([
-  ['write', 'ENOSPC', 507],
-  ['write', 'EIO', 503],
-  ['fdatasync', 'EIO', 503],
-])('while %s gives %s, writes get %i, reads go on, and nothing is lost', async (calls, code, status) => {
-  const data = scratchFolder();
-  let server = await serve({ data });
+  ['write', 'ENOSPC', 'the log', 507],
+  ['write', 'EIO', 'the log', 503],
+  // So the database is closed, and then cannot be opened for writing.
+  ['fdatasync', 'EIO', 'any file', 503],
+  ['fdatasync,fsync', 'EIO', 'any file', 503],
+  ['fdatasync,fsync', 'ENOSPC', 'any file', 507],
+])(
+  'while %s gives %s for %s, writes get %i and reads go on; then writes resume',
+  async (calls, code, files, status) => {
+    const data = scratchFolder();
+    const first = await serve({ data });
+    await first.send('locations', [seen('a', 0), seen('before', 0)]);
+    await first.watch('a');
+    // So that the scan below must read the disk.
+    await first.stop();
+    const server = await serve({ data });
+
+    const logs = files === 'the log' ? filesOf(data, '.log').flatMap((path) => ['-P', path]) : [];
+    const mend = await trace(server, ...logs, '-e', `inject=${calls}:error=${code}`);
+    for (let attempt = 0; attempt < (files === 'the log' ? 1 : 3); attempt++)
+      await expectProblem(server.request('POST', ROWS, [seen('during', 0)]), status, /cannot be written/);
+    expect((await server.call('GET', '/v1/status')).failure).toMatch(/cannot be written/);
+    expect(await server.call('GET', '/v1/objects/a/top')).toMatchObject({ records: 2 });
+    expect(await companions(server)).toEqual(['before']);
+    expect((await server.call('GET', '/v1/views/companions/rows')).rows).toHaveLength(1);
+    await mend();
+
+    const again = [seen('during', 0), seen('later', 0)];
+    await eventually(async () => (await server.request('POST', ROWS, again)).text()).toContain('"accepted":2');
+    expect((await server.call('GET', '/v1/status')).failure).toBe(null);
+    await server.stop('SIGKILL');
+    expect(await companions(await serve({ data }))).toEqual(['before', 'during', 'later']);
+  },
+);
+
+test.runIf(canTrace).each([
+  ['another process has opened it', 'fdatasync', async (data: string) => (await serve({ data })).stop()],
+  [
+    'the disk has dropped writes',
+    'fdatasync,fsync',
+    (data: string, synced: number) => truncateSync(filesOf(data, '.log')[0], synced),
+  ],
+])('writes do not resume if meanwhile %s', async (cause, calls, meddle) => {
+  const server = await serve();
   await server.send('locations', [seen('a', 0), seen('before', 0)]);
   await server.watch('a');
-
-  const logs = filesOf(data, '.log').flatMap((path) => ['-P', path]);
-  const mend = await trace(server, ...logs, '-e', `inject=${calls}:error=${code}`);
-  await expectProblem(server.request('POST', ROWS, [seen('during', 0)]), status, /cannot be written/);
-  expect(await companions(server)).toEqual(['before']);
-  expect((await server.call('GET', '/v1/views/companions/rows')).rows).toHaveLength(1);
+  const synced = statSync(filesOf(server.data, '.log')[0]).size;
+  const write = () => server.request('POST', ROWS, [seen('during', 0)]);
+  const mend = await trace(server, '-e', `inject=${calls}:error=EIO`);
+  for (let attempt = 0; attempt < 2; attempt++) await expectProblem(write(), 503, /cannot be written/);
+  await meddle(server.data, synced);
   await mend();
-  // RocksDB resumes by itself only after a full disk.
-  if (code !== 'ENOSPC') {
-    await server.stop();
-    server = await serve({ data });
-  }
-
-  const again = [seen('during', 0), seen('later', 0)];
-  await eventually(async () => (await server.request('POST', ROWS, again)).text()).toContain('"accepted":2');
+  for (let attempt = 0; attempt < 2; attempt++) await expectProblem(write(), 503, new RegExp(`${cause}.*Restart`));
   await server.stop('SIGKILL');
-  expect(await companions(await serve({ data }))).toEqual(['before', 'during', 'later']);
+  expect(await companions(await serve({ data: server.data }))).toContain('before');
 });
 
 test('a damaged block is reported by each route that meets it, and the rest go on', async () => {

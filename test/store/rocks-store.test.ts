@@ -54,6 +54,17 @@ test('writes that nobody waits for apply in order, as in the memory store, and s
   }
 });
 
+test.each([63, 64, 65, 200])('a range of %i entries comes whole', async (count) => {
+  const store = await RocksStore.open(scratchFolder());
+  const numbers = [...Array(count).keys()];
+  await store.write(
+    'state',
+    [...numbers, count].map((n) => put(n, `${n}`)),
+  );
+  expect((await entriesOf(store, 'state', 0, count)).map(({ value }) => Number(value))).toEqual(numbers);
+  await store.close();
+});
+
 test.each([0, 1, 2])('a purge takes deleted and overwritten bytes off the disk, after %i earlier purges', async (n) => {
   const data = scratchFolder();
   const store = await RocksStore.open(data);

@@ -1,0 +1,104 @@
+import { readdir, rm, truncate } from 'node:fs/promises';
+import { join } from 'node:path';
+import RocksDB from 'rocksdb-native';
+import type { Space, StoreWrite } from './store.js';
+import { WalSync } from './wal-sync.js';
+
+const MEMTABLE_BYTES = 32 * 2 ** 20;
+
+/** One opening of RocksDB, with a column family for each space. Its calls run on a thread pool, in any order. */
+export class Database {
+  private readonly families: Record<Space, RocksDB>;
+  private readonly wal: WalSync;
+
+  private constructor(
+    private readonly folder: string,
+    db: RocksDB,
+    /** Set once it takes no more writes. Only opening it again mends that. */
+    public isBroken: boolean,
+  ) {
+    this.families = { state: db, log: db.columnFamily('log') };
+    this.wal = new WalSync(folder, async () => (await db.currentWalFile()).number);
+  }
+
+  /** Unless `readOnly`, it takes the folder's lock, and moves what the write-ahead files hold into synced tables. */
+  static async open(folder: string, { readOnly = false } = {}): Promise<Database> {
+    const db = new RocksDB(folder, {
+      readOnly,
+      columnFamilies: ['log'],
+      writeBufferSize: MEMTABLE_BYTES,
+      // The engine caches what it reads, asks only for keys that exist, and its values fill a block each.
+      blockCache: false,
+      tableCacheIndexAndFilterBlocks: false,
+      filterPolicy: null,
+      tableBlockSize: 4096,
+      maxBackgroundJobs: 2,
+      // A reader holds no lock, so it opens every file at once, before anyone can delete it.
+      maxOpenFiles: readOnly ? -1 : 512,
+      // The default would stop at a damaged record and silently drop the acknowledged writes after it.
+      walRecoveryMode: RocksDB.constants.walRecoveryMode.TOLERATE_CORRUPTED_TAIL_RECORDS,
+    });
+    await db.ready();
+    return new Database(folder, db, readOnly);
+  }
+
+  async write(space: Space, writes: StoreWrite[]): Promise<void> {
+    const batch = this.families[space].write({ capacity: writes.length, autoDestroy: true });
+    for (const write of writes) {
+      if (write.kind === 'put') batch.tryPut(write.key, write.value);
+      else batch.tryDeleteRange(write.from, write.until);
+    }
+    await batch.flush().catch((error: Error) => {
+      const cause = (error.cause ?? error) as NodeJS.ErrnoException;
+      // RocksDB resumes by itself after a full disk, and after nothing else.
+      this.isBroken ||= cause.code !== 'ENOSPC';
+      throw cause;
+    });
+  }
+
+  async sync(): Promise<void> {
+    await this.wal.sync().catch((error) => {
+      // The kernel may drop the pages of a failed sync and report the next as a success, so they must be written anew.
+      this.isBroken = true;
+      throw error;
+    });
+  }
+
+  get(space: Space, keys: Buffer[]): Promise<(Buffer | null)[]> {
+    const batch = this.families[space].read({ capacity: keys.length, autoDestroy: true });
+    const values = Promise.all(keys.map((key) => batch.get(key)));
+    batch.tryFlush();
+    return values;
+  }
+
+  async page(space: Space, from: Buffer, until: Buffer, limit: number): Promise<{ key: Buffer; value: Buffer }[]> {
+    const entries = [];
+    for await (const entry of this.families[space].iterator({ gte: from, lt: until, limit })) entries.push(entry);
+    return entries;
+  }
+
+  /** The compaction rewrites only the files that newer writes and deletes overlap. */
+  async purge(space: Space): Promise<void> {
+    // The families share write-ahead files, and one goes only when both have been flushed.
+    await this.families.log.flush();
+    await this.families.state.flush();
+    await this.families[space].compact();
+    await this.trimInfoLogs();
+  }
+
+  /** The binding has no option to bound RocksDB's account of its own doings. */
+  async trimInfoLogs(): Promise<void> {
+    for (const name of await readdir(this.folder)) {
+      if (name === 'LOG') await truncate(join(this.folder, name));
+      else if (name.startsWith('LOG.old')) await rm(join(this.folder, name));
+    }
+  }
+
+  /** Waits for the calls that are running. */
+  async close(): Promise<void> {
+    await this.wal.close();
+    await this.families.state.close();
+  }
+}
+
+export const isLockError = ({ message }: Error): boolean => /\block\b/i.test(message);
