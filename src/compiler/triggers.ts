@@ -10,8 +10,9 @@ export function triggersOf(
   streamOf: (atom: Atom) => Stream,
   maxJoined: number,
 ): { triggers: Trigger[]; maps: MapSpec[] } {
-  // Only the first atom can lend its stage's map, so each is tried there.
-  const { maps, statements } = term.atoms
+  // Only the first atom can lend its stage's map, so a few that have one are tried there.
+  const lends = ({ relation }: Atom): boolean => relation.kind === 'aggregate' || relation.kind === 'top';
+  const { maps, statements } = [term.atoms[0], ...term.atoms.slice(1).filter(lends).slice(0, 3)]
     .map((first) => new Differentiation({ ...term, atoms: [...new Set([first, ...term.atoms])] }, streamOf, maxJoined))
     .reduce((best, other) => (other.maps.length < best.maps.length ? other : best));
   const names = namesOf(term.atoms);

@@ -6,6 +6,8 @@ export const MAX_GROUPING_SETS = 256;
 /** Operators, columns and expression nodes, counted as a tree once views and CTEs are inlined. */
 export const MAX_PLAN_SIZE = 100_000;
 export const MAX_PLAN_DEPTH = 600;
+/** Each input's trigger walks all the others, so the work of compiling a join grows steeply. */
+export const MAX_JOIN_INPUTS = 48;
 /** The sizes of all the plans of one request. */
 export const MAX_REQUEST_PLAN_SIZE = 500_000;
 export const MAX_RELATIONS = 1000;

@@ -1,10 +1,12 @@
 /** From a finished relation to its plan, keeping only the columns that something reads. */
 import type { Column } from '../rows/types.js';
 import { idsOf, readsOnly, type Variable, variablesOf } from './expression.js';
+import { MAX_JOIN_INPUTS } from './limits.js';
 import { and, conjunctsOf, replacing, substitute } from './logic.js';
 import { expandOuterJoin } from './outer-join.js';
 import type { Expression, Plan } from './plan.js';
 import { filterWithRankLimits } from './rank-limit.js';
+import { refuse } from './refuse.js';
 import { expressionsOf, mapCalls, outerJoin, type Relation } from './relation.js';
 
 /** A plan, and the variable that each of its columns holds. */
@@ -46,6 +48,11 @@ function exactly(input: Relation, values: Expression[], columns: Column[]): Plan
   return { kind: 'project', input: plan, values: values.map(byPosition(held)), columns };
 }
 
+function joinInputs(plan: Plan): number {
+  if (plan.kind === 'product') return joinInputs(plan.left) + joinInputs(plan.right);
+  return plan.kind === 'filter' || plan.kind === 'project' ? joinInputs(plan.input) : 1;
+}
+
 function visit(node: Relation, needed: Set<number>): Lowered {
   const kept = node.columns.flatMap((column, position) => (needed.has(column.index) ? position : []));
   const pick = <T>(all: T[]): T[] => kept.map((position) => all[position]);
@@ -67,6 +74,8 @@ function visit(node: Relation, needed: Set<number>): Lowered {
     }
     case 'product': {
       const [left, right] = [visit(node.left, needed), visit(node.right, needed)];
+      if (joinInputs(left.plan) + joinInputs(right.plan) > MAX_JOIN_INPUTS)
+        refuse(`a join may have at most ${MAX_JOIN_INPUTS} inputs, counting those of its views and subqueries`);
       const columns = [...left.plan.columns, ...right.plan.columns];
       return {
         plan: { kind: 'product', left: left.plan, right: right.plan, columns },

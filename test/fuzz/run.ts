@@ -99,7 +99,7 @@ async function withinLimits(scenario: Scenario): Promise<Scenario> {
       scenario.tables.map(tableSql).join('') + viewSql(scenario, view),
     ).then(
       ({ catalog }) => JSON.stringify(catalog.views.at(-1).plan).length > MAX_PLAN_JSON,
-      (error) => /has more than \d+ parts/.test(error.message),
+      (error) => /has more than \d+ parts|at most \d+ inputs/.test(error.message),
     );
     if (!isHuge) views.push(view);
   }
