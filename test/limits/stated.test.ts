@@ -3,10 +3,11 @@
  * `npm run test:limits` adds the slow ones.
  */
 import { readFileSync } from 'node:fs';
+import { Agent, request } from 'node:http';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { eventsOf, eventually, expectProblem, seen } from '../support/http-server.js';
+import { eventsOf, eventually, expectProblem, SLICE, START, seen } from '../support/http-server.js';
 import { type Product, startProduct } from '../support/product.js';
 
 const MB = 2 ** 20;
@@ -97,6 +98,9 @@ describe('quick', () => {
   const doubling = (count: number) =>
     `WITH c0 AS (SELECT a FROM t), ${list(count, (i) => `c${i + 1} AS (SELECT a FROM c${i} UNION ALL SELECT a FROM c${i})`)}
      SELECT a FROM c${count}`;
+  const stacked = (count: number) =>
+    `WITH c0 AS (SELECT a FROM t), ${list(count, (i) => `c${i + 1} AS (SELECT DISTINCT a + 1 AS a FROM c${i})`)} SELECT a FROM c${count}`;
+  const joined = (count: number) => `SELECT a FROM t ${list(count - 1, (i) => `JOIN t x${i} USING (a)`, ' ')}`;
   const windowed = (slices: number) =>
     `CREATE TABLE v (at TIMESTAMP NOT NULL) WITH (time_column = 'at', slice = '1 second', retention = '${slices} seconds')`;
 
@@ -106,6 +110,8 @@ describe('quick', () => {
     ['nested unions', (n) => view(list(n, () => 'SELECT a FROM t', ' UNION ALL ')), 190, 30_000, /nested|stack/],
     ['CUBE', (n) => view(`SELECT count(*) FROM t GROUP BY CUBE (${list(n, (i) => `a + ${i}`)})`), 8, 60, /grouping/],
     ['plan', (n) => view(doubling(n)), 11, 80, /parts/],
+    ['levels of a plan', (n) => view(stacked(n)), 148, 15_000, /600 levels/],
+    ['inputs of a join', (n) => view(joined(n)), 48, 90, /48 inputs/],
     ['columns of a table', (n) => wideTable('v', n), 1600, 60_000, /1600/],
     ['columns of a view', (n) => view(`SELECT ${list(n, (i) => `a AS c${i}`)} FROM t`), 1600, 60_000, /1600/],
     ['slices', windowed, 131_072, 1e9, /131072/],
@@ -182,6 +188,79 @@ describe.runIf(process.env.LIMITS)('slow', { timeout: 400_000 }, () => {
       return (await server.call('GET', '/v1/status')).subscribers;
     };
     expect([await subscribersAfter(7), await subscribersAfter(150)]).toEqual([20, 0]);
+  });
+
+  test('unread events of all subscribers together', async () => {
+    await server.sql(`CREATE TABLE notes (id INT PRIMARY KEY, note TEXT); ${view('SELECT * FROM notes')}`);
+    // The share of each is 1 MB. The kernel takes up to 4 MB more, so 7 MB is past it, and within one's own limit.
+    await Promise.all(Array.from({ length: 256 }, () => opened('GET /v1/views/v/events HTTP/1.1')));
+    let id = 0;
+    const subscribersAfter = async (megabytes: number) => {
+      for (; id < megabytes * 16; id++) await server.send('notes', [{ id, note: `${id}`.padEnd(MB / 16 - 100, 'x') }]);
+      return (await server.call('GET', '/v1/status')).subscribers;
+    };
+    expect([await subscribersAfter(1), await subscribersAfter(7)]).toEqual([256, 0]);
+  });
+
+  test('writes that wait for the engine', async () => {
+    // A body of 32 KB becomes 50 MB of columns, so it is the queue that fills, and not the room for bodies.
+    await server.sql(wideTable('wide', 400));
+    const head = 'POST /v1/tables/wide/rows HTTP/1.1\r\ncontent-type: application/json\r\ncontent-length: 32000';
+    const atOnce = async (count: number) =>
+      tally(await Promise.all(Array.from({ length: count }, () => opened(head, '{}'.repeat(16_000)))));
+    expect(await atOnce(4)).toEqual({ 200: 4 });
+    const { 200: applied, ...others } = await atOnce(60);
+    expect(others).toEqual({ 429: 60 - applied });
+    expect((await server.call('GET', '/v1/status')).tables.at(-1).accepted).toBe((4 + applied) * 16_000);
+  });
+
+  test('idempotency keys', async () => {
+    const accepted = async () => (await server.call('GET', '/v1/status')).tables.at(-1).accepted;
+    const agent = new Agent({ keepAlive: true, maxSockets: 500 });
+    onTestFinished(() => agent.destroy());
+    const send = (key: number) =>
+      new Promise((resolve, reject) => {
+        const options = { method: 'POST', agent, headers: { ...CSV, 'idempotency-key': key } };
+        request(`${server.url}/v1/tables/t/rows`, options, (answer) => resolve(answer.resume()))
+          .on('error', reject)
+          .end('a\n1');
+      });
+    let sent = 0;
+    async function sendUntil(count: number) {
+      while (sent < count) await Promise.all(Array.from({ length: 500 }, () => send(sent++)));
+    }
+    async function isRemembered(key: number) {
+      const before = await accepted();
+      await send(key);
+      return (await accepted()) === before;
+    }
+    await sendUntil(100_000);
+    expect([await accepted(), await isRemembered(0)]).toEqual([100_000, true]);
+    await sendUntil(300_000);
+    expect([await isRemembered(200_000), await isRemembered(199_999)]).toEqual([true, false]);
+  });
+
+  test.each([
+    [
+      'one object with a million records in a slice',
+      1_000_000,
+      (i: number) => `a,${START + (i % SLICE)},1,${i % 7}`,
+      1,
+    ],
+    ['one place with 200,000 objects in a slice', 200_000, (i: number) => `o${i},${START + i},1,0`, 20],
+  ])('%s', async (_, count, record, listed) => {
+    await server.watch('b');
+    await server.send('locations', [seen('b', 0, '0')]);
+    const csv = `no,ct,lac,ci\n${list(count, record, '\n')}`;
+    expect(await server.call('POST', ROWS, csv, CSV)).toMatchObject({ accepted: count });
+    const other = record(0).split(',')[0];
+    expect((await server.watch(other)).top).toHaveLength(listed);
+    expect((await server.top('b')).top).toHaveLength(listed);
+    expect(await server.call('GET', `/v1/watches/b/candidates/${other}`)).toMatchObject({ collisions: 1 });
+    expect(await server.call('POST', '/v1/validate')).toMatchObject({ ok: true, checked: 2 });
+    await server.call('DELETE', `/v1/objects/${other}`);
+    await server.call('POST', '/v1/tables/locations/clock', { time: START + 672 * SLICE });
+    expect((await server.top('b')).top).toEqual([]);
   });
 
   test('rows that are followed or ordered', async () => {
