@@ -1,0 +1,98 @@
+/** What can be run, at what size, and which runs each part of the table needs. */
+import { fill, moreWatches } from './runs/fill.js';
+import { kafkaToKafka } from './runs/kafka.js';
+import { latency } from './runs/latency.js';
+import { everyPath } from './runs/paths.js';
+import { type PEERS, race } from './runs/race.js';
+import type { Scenario } from './scenario.js';
+
+export interface Settings {
+  isQuick: boolean;
+  /** Seconds of ingest, in place of each run's own. */
+  budget?: number;
+  peerBudget?: number;
+  windowDays?: number;
+}
+
+interface Run<Figures> {
+  scenario: Scenario;
+  /** The longest that it usually takes, with its default budget, on two cores. */
+  minutes: number;
+  measure(): Promise<Figures>;
+}
+
+const scenarioOf = (profile: Scenario['profile'], objects: number, days: number, watches: number): Scenario => ({
+  profile,
+  objects,
+  days,
+  watches,
+});
+
+const FULL = {
+  city: scenarioOf('city', 8000, 9, 1000),
+  uniform: scenarioOf('uniform', 8000, 9, 100),
+  deep: scenarioOf('city', 80_000, 9, 1000),
+  wide: scenarioOf('uniform', 8_000_000, 3 / 96, 20),
+  kafka: scenarioOf('city', 8000, 0.25, 1000),
+  paths: [scenarioOf('city', 40, 0.5, 40), scenarioOf('city', 400, 3, 40)],
+};
+
+const QUICK: typeof FULL = {
+  city: scenarioOf('city', 80, 7.5, 10),
+  uniform: scenarioOf('uniform', 80, 7.5, 5),
+  deep: scenarioOf('city', 800, 9, 10),
+  wide: scenarioOf('uniform', 20_000, 3 / 96, 20),
+  kafka: scenarioOf('city', 80, 0.5, 10),
+  paths: FULL.paths.slice(0, 1),
+};
+
+export function runsFor({ isQuick, ...given }: Settings) {
+  const { city, uniform, deep, wide, kafka, paths } = isQuick ? QUICK : FULL;
+  const budget = (seconds: number): number => given.budget ?? (isQuick ? seconds / 20 : seconds);
+  const run = <Figures>(
+    scenario: Scenario,
+    minutes: number,
+    measure: (scenario: Scenario) => Promise<Figures>,
+  ): Run<Figures> => ({
+    scenario,
+    minutes,
+    measure: () => measure(scenario),
+  });
+  const against = (peer: keyof typeof PEERS, scenario: Scenario) =>
+    run(scenario, peer === 'flink' ? 1.3 : 1, () => race(peer, scenario, given.peerBudget ?? (isQuick ? 1 : 40)));
+  const load = isQuick
+    ? { perSecond: 10_000, seconds: 2, windowDays: 0.25 }
+    : { perSecond: 100_000, seconds: 40, windowDays: given.windowDays ?? 2 };
+  return {
+    city: run(city, 5, () => fill(city, budget(240), ['scan', 'duckdb'])),
+    uniform: run(uniform, 5, () => fill(uniform, budget(240), ['scan', 'duckdb'])),
+    'flink-city': against('flink', city),
+    'flink-uniform': against('flink', uniform),
+    'db-ivm-city': against('db-ivm', city),
+    'db-ivm-uniform': against('db-ivm', uniform),
+    'duckdb-city': against('duckdb', city),
+    'duckdb-uniform': against('duckdb', uniform),
+    deep: run(deep, 6, () => fill(deep, budget(270), ['duckdb'])),
+    wide: run(wide, 4, () => fill(wide, budget(180), ['scan'])),
+    watches: run(deep, 2, () => moreWatches(deep, budget(60))),
+    kafka: run(kafka, 2.5, kafkaToKafka),
+    latency: run(city, 2, () => latency(city, load)),
+    paths: run(paths[paths.length - 1], 3, () => everyPath(paths)),
+  };
+}
+
+type Runs = ReturnType<typeof runsFor>;
+export type RunName = keyof Runs;
+export type FiguresOf<Name extends RunName> = Awaited<ReturnType<Runs[Name]['measure']>>;
+
+/** A run's own name is a part too. A run that several parts need is made once. */
+export const PARTS: Record<string, RunName[]> = {
+  peers: ['flink-city', 'flink-uniform', 'db-ivm-city', 'db-ivm-uniform', 'duckdb-city', 'duckdb-uniform'],
+  scale: ['city', 'uniform', 'deep', 'wide'],
+  reads: ['latency'],
+  register: ['city', 'uniform', 'deep'],
+  scan: ['city', 'uniform'],
+  disk: ['city', 'uniform'],
+  memory: ['deep', 'wide'],
+  restart: ['deep'],
+};
