@@ -1,6 +1,6 @@
 /** From a batch, which numbers its own texts, to rows of the engine's words. */
 import { ABSENT, type Batch } from '../rows/batch.js';
-import { handleOf, idOfHandle, isExact, isHandle, NULL, type TableSchema } from '../rows/types.js';
+import { handleOf, idOfHandle, isExact, isHandle, NULL, type TableSchema, type TableWindow } from '../rows/types.js';
 import type { Dictionary } from '../runtime/dictionary.js';
 import type { Rows } from '../runtime/rows.js';
 import { sliceAt } from './admission.js';
@@ -64,19 +64,43 @@ export class Interner {
 }
 
 /**
- * The order in which to apply a batch's rows. Taking those with one text in `column` together keeps their
- * group in the processor's cache, in the table and in every view. Their own order is kept, so a key's is too.
+ * The order in which to apply a batch's rows, without those before the time `from`. Those of one slice, and within
+ * it those with one text in `column`, are taken together, which keeps their part of the table and of every view in
+ * the processor's cache. Their own order is kept, so a key's is too.
  */
-export function orderOf({ count, columns, texts }: Batch, column: number | null): Int32Array {
-  const order = new Int32Array(count);
-  if (column === null) {
-    for (let row = 0; row < count; row++) order[row] = row;
-    return order;
+export function orderOf(batch: Batch, window: TableWindow | null, from: number, column: number | null): Int32Array {
+  const { count, columns, texts } = batch;
+  let order: Int32Array = new Int32Array(count);
+  for (let row = 0; row < count; row++) order[row] = row;
+  if (!window) return order;
+  const ranks = new Int32Array(count);
+  if (column !== null) {
+    ranks.set(columns[column].subarray(0, count));
+    order = sortedByRank(order, ranks, texts.ends.length);
   }
-  const words = columns[column];
-  const starts = new Int32Array(texts.ends.length + 1);
-  for (let row = 0; row < count; row++) starts[(words[row] | 0) + 1]++;
-  for (let text = 1; text < starts.length; text++) starts[text] += starts[text - 1];
-  for (let row = 0; row < count; row++) order[starts[words[row] | 0]++] = row;
-  return order;
+  const times = columns[window.timeColumn];
+  const slices = new Map<number, number>();
+  let live = 0;
+  for (let row = 0, slice = Number.NaN, rank = 0; row < count; row++) {
+    if (!(times[row] >= slice && times[row] < slice + window.sliceMs)) {
+      slice = sliceAt(times[row], window);
+      rank = slice < from ? 0 : (slices.get(slice) ?? slices.size + 1);
+      if (rank > slices.size) slices.set(slice, rank);
+    }
+    ranks[row] = rank;
+    if (rank > 0) live++;
+  }
+  return slices.size === 1 && live === count
+    ? order
+    : sortedByRank(order, ranks, slices.size + 1).subarray(count - live);
+}
+
+/** A stable counting sort of `rows`, whose `ranks` are below `limit`. */
+function sortedByRank(rows: Int32Array, ranks: Int32Array, limit: number): Int32Array {
+  const starts = new Int32Array(limit + 2);
+  for (let row = 0; row < ranks.length; row++) starts[ranks[row] + 1]++;
+  for (let rank = 1; rank < starts.length; rank++) starts[rank] += starts[rank - 1];
+  const sorted = new Int32Array(rows.length);
+  for (let index = 0; index < rows.length; index++) sorted[starts[ranks[rows[index]]]++] = rows[index];
+  return sorted;
 }

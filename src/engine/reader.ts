@@ -59,7 +59,7 @@ export async function* rowsWhere(
   for (const part of parts) {
     const { map } = part;
     const prefixes = prefixesOf(part, withSlice(state.tables.get(relation)?.schema, equals));
-    if (prefixes.width >= map.spec.groupWidth) await map.load(prefixes);
+    if (prefixes.width >= map.spec.groupWidth) await map.load(prefixes, 'group');
     for (let index = 0; index < prefixes.count; index++) {
       for await (const stored of map.select(
         prefixes.words.slice(index * prefixes.width, (index + 1) * prefixes.width),

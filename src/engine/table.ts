@@ -7,7 +7,7 @@ import type { Part } from '../runtime/dataflow.js';
 import type { Comparator, Linker } from '../runtime/linker.js';
 import type { GroupTable } from '../runtime/maps/group-table.js';
 import type { Pager } from '../runtime/maps/pager.js';
-import { StoredMap } from '../runtime/maps/stored-map.js';
+import { type Span, StoredMap } from '../runtime/maps/stored-map.js';
 import { compareWords, copyWords, Rows } from '../runtime/rows.js';
 import { type Streak, windowAt } from './admission.js';
 import { Interner, orderOf } from './intern.js';
@@ -87,6 +87,10 @@ export class Table implements Part {
     return this.slices.reduce((sum, slice) => sum + (this.sliceRows.get(slice) ?? 0), 0);
   }
 
+  private get from(): number {
+    return this.window?.from ?? Number.NEGATIVE_INFINITY;
+  }
+
   private get visibleUntil(): number {
     return this.schema.window ? (this.window?.until ?? Number.NEGATIVE_INFINITY) : Number.POSITIVE_INFINITY;
   }
@@ -105,14 +109,25 @@ export class Table implements Part {
     const { arrived: rows, effects, schema } = this;
     const { dictionary } = this.linker;
     const interner = new Interner(schema, this.offsets, batch, dictionary);
-    const order = orderOf(batch, this.entityColumn);
-    for (let from = 0; from < batch.count; from += rowsPerPass) {
+    // A row that has expired changes nothing, unless it replaces one that is in another slice.
+    const order = this.locator
+      ? Int32Array.from({ length: batch.count }, (_, row) => row)
+      : orderOf(batch, schema.window, this.from, this.entityColumn);
+    for (let from = 0; from < order.length; from += rowsPerPass) {
       const indexes = order.subarray(from, from + rowsPerPass);
       interner.fill(rows, indexes);
-      await this.map.load(rows);
-      if (this.locator) await this.loadOldSlices(rows, this.locator);
+      await this.map.load(rows, 'row');
       effects.clear();
-      this.applyLoaded(rows, indexes, batch.ops, ignored);
+      const opOf = (row: number): number =>
+        batch.ops === null || batch.ops[indexes[row]] === Op.rewrite ? Op.upsert : batch.ops[indexes[row]];
+      if (this.locator) {
+        await this.loadOldSlices(rows, this.locator);
+        for (let row = 0; row < rows.count; row++) {
+          const before = effects.count;
+          this.move(row * rows.width, opOf(row), this.locator);
+          if (ignored && effects.count === before) ignored[indexes[row]] = 1;
+        }
+      } else this.map.locate(rows, (span) => this.applyInPlace(span, opOf));
       dictionary.count(effects, this.map.spec.columns, 1);
       this.record(effects);
       yield;
@@ -137,83 +152,77 @@ export class Table implements Part {
   }
 
   private async loadOldSlices(rows: Rows, locator: StoredMap): Promise<void> {
-    await locator.load(keysOf(rows, locator));
+    await locator.load(keysOf(rows, locator), 'row');
     const old = new Rows(rows.width, rows.count);
     for (let at = 0; at < rows.end; at += rows.width) {
       const to = old.copy(rows.words, at);
       old.words[to] = sliceOfKey(locator, rows.words, at);
     }
-    await this.map.load(old);
+    await this.map.load(old, 'row');
   }
 
-  private applyLoaded(
-    { words, width, count }: Rows,
-    indexes: Int32Array,
-    ops: Uint8Array | null,
-    ignored: Uint8Array | null,
-  ): void {
-    const { effects } = this;
-    const from = this.window?.from ?? Number.NEGATIVE_INFINITY;
+  /** For a table in which a key has one place. */
+  private applyInPlace({ table, at: first, count, rows }: Span, opOf: (row: number) => number): void {
+    const { words, width } = this.arrived;
     const isKeyed = this.schema.primaryKey !== null;
-    const isWindowed = this.schema.window !== null;
-    for (let row = 0, at = 0, warmed = 0; row < count; row++, at += width) {
-      if (at >= warmed) warmed = this.map.warm(words, at, width, count * width);
-      const op = ops === null || ops[indexes[row]] === Op.rewrite ? Op.upsert : ops[indexes[row]];
-      const isLive = !isWindowed || words[at] >= from;
-      if (op === Op.upsert && !this.locator) {
-        if (!isLive) continue;
-        const table = this.map.tableOf(words, at);
-        const stored = table.upsert(words, at);
-        if (table.inserted || !isKeyed) this.fill(table, stored, words, at, effects);
-        else if (compareWords(table.words, stored * width, words, at, width) !== 0)
-          this.replace(words, at, op, from, effects);
-      } else if (isLive || this.locator) {
-        const before = effects.count;
-        this.replace(words, at, op, from, effects);
-        if (ignored && effects.count === before) ignored[indexes[row]] = 1;
+    const firstRow = (first / width) | 0;
+    for (let index = 0, at = first; index < count; index++, at += width) {
+      const op = opOf(firstRow + index);
+      const old = rows[index] * width;
+      if (table.words[old + width - 1] === 0 || (op === Op.upsert && !isKeyed)) {
+        if (op === Op.upsert) this.putIn(table, old, at);
+        continue;
       }
+      const isRepeat = op === Op.upsert && compareWords(table.words, old, words, at, width) === 0;
+      if (!isRepeat && this.takeOut(table, old, at) && op !== Op.delete) this.putIn(table, old, at);
     }
+    table.removeEmpty(rows, count);
   }
 
-  /** Takes out the stored row with this key, unless it is newer, and puts in what `op` leaves. */
-  private replace(words: Float64Array, at: number, op: number, from: number, effects: Rows): void {
-    const { window, versionColumn } = this.schema;
-    const { width } = effects;
+  /** For a table in which a key's row may be in any slice. */
+  private move(at: number, op: number, locator: StoredMap): void {
+    const { words, width } = this.arrived;
+    const keys = locator.tableOf(words, at + 1);
     const ownSlice = words[at];
-    if (this.locator) words[at] = sliceOfKey(this.locator, words, at);
-    const table = this.map.partitionOf(words, at)?.table();
+    words[at] = sliceOfKey(locator, words, at);
+    const table = words[at] === NULL ? null : this.map.tableOf(words, at);
     const stored = table?.find(words, at) ?? -1;
     words[at] = ownSlice;
 
-    if (table && stored >= 0) {
-      const old = stored * width;
-      const hasVersion = versionColumn !== null && Number.isFinite(words[at + this.offsets[versionColumn]]);
-      if (hasVersion && (this.compareVersions?.(words, at, table.words, old) ?? 0) < 0) return;
-      for (let i = 0; i < width; i++) if (words[at + i] === ABSENT) words[at + i] = table.words[old + i];
-      const removal = effects.copy(table.words, old);
-      effects.words[removal + width - 1] = -1;
-      table.add(effects.words, removal);
-      const keys = this.locator?.tableOf(words, at + 1);
-      keys?.remove(keys.find(words, at + 1));
+    if (table) {
+      if (!this.takeOut(table, stored * width, at)) return;
+      table.touch(stored);
+      table.remove(stored);
+      keys.remove(keys.upsert(words, at + 1));
     } else if (op !== Op.upsert) return;
-    if (op === Op.delete || (window && words[at] < from)) return;
+    if (op === Op.delete || words[at] < this.from) return;
     const home = this.map.tableOf(words, at);
-    this.fill(home, home.upsert(words, at), words, at, effects);
-  }
-
-  /** Counts one more of the row at `words[at]`, whose key `table` has as `row`. */
-  private fill(table: GroupTable, row: number, words: Float64Array, at: number, effects: Rows): void {
-    const { width } = effects;
-    const to = row * width;
-    const { keyWidth } = this.map.spec;
-    copyWords(words, at + keyWidth, table.words, to + keyWidth, width - keyWidth - 1);
-    table.words[to + width - 1]++;
-    effects.copy(words, at);
-    if (!this.locator) return;
-    const keys = this.locator.tableOf(words, at + 1);
+    this.putIn(home, home.upsert(words, at) * width, at);
     const end = (keys.upsert(words, at + 1) + 1) * keys.width;
     keys.words[end - 2] = 1;
     keys.words[end - 1] = words[at];
+  }
+
+  /** Takes out the row at `table.words[old]`, and gives the arrived row the cells that it lacks. Returns false if that row is older. */
+  private takeOut(table: GroupTable, old: number, at: number): boolean {
+    const { words, width } = this.arrived;
+    const { versionColumn } = this.schema;
+    const hasVersion = versionColumn !== null && Number.isFinite(words[at + this.offsets[versionColumn]]);
+    if (hasVersion && (this.compareVersions?.(words, at, table.words, old) ?? 0) < 0) return false;
+    for (let i = 0; i < width; i++) if (words[at + i] === ABSENT) words[at + i] = table.words[old + i];
+    const removal = this.effects.copy(table.words, old);
+    this.effects.words[removal + width - 1] = -1;
+    table.words[old + width - 1]--;
+    return true;
+  }
+
+  /** Counts one more of the arrived row, whose key is at `table.words[to]`. */
+  private putIn(table: GroupTable, to: number, at: number): void {
+    const { words, width } = this.arrived;
+    const { keyWidth } = this.map.spec;
+    copyWords(words, at + keyWidth, table.words, to + keyWidth, width - keyWidth - 1);
+    table.words[to + width - 1]++;
+    this.effects.copy(words, at);
   }
 
   private record(effects: Rows): void {

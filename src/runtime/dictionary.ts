@@ -23,15 +23,19 @@ function pageKey(kind: number, page: number): Buffer {
 
 export const DICTIONARY_KEYS = { from: Buffer.of(TEXTS), until: Buffer.of(USES + 1) };
 
-/** Calls `visit` with each dictionary number that `rows` hold, and the start of its row. */
-export function forEachNumber(rows: Rows, columns: Column[], visit: (id: number, at: number) => void): void {
-  const { words, width, end } = rows;
+/** The dictionary number in a word of a text or an exact column, or -1. */
+function numberIn(word: number, isText: boolean): number {
+  if (isText) return word === NULL ? -1 : word | 0;
+  return isHandle(word) ? idOfHandle(word) | 0 : -1;
+}
+
+/** Calls `visit` with each dictionary number that `rows` hold. */
+export function forEachNumber({ words, width, end }: Rows, columns: Column[], visit: (id: number) => void): void {
   for (const [offset, { type }] of columns.entries()) {
-    if (type.kind === 'text') {
-      for (let at = 0; at < end; at += width) if (words[at + offset] !== NULL) visit(words[at + offset] | 0, at);
-    } else if (isExact(type)) {
-      for (let at = 0; at < end; at += width)
-        if (isHandle(words[at + offset])) visit(idOfHandle(words[at + offset]), at);
+    if (type.kind !== 'text' && !isExact(type)) continue;
+    for (let at = offset; at < end; at += width) {
+      const id = numberIn(words[at], type.kind === 'text');
+      if (id >= 0) visit(id);
     }
   }
 }
@@ -99,8 +103,18 @@ export class Dictionary {
 
   /** Counts a table's rows in or out. Each row's weight follows its columns. */
   count(rows: Rows, columns: Column[], sign: 1 | -1): void {
-    const { words } = rows;
-    forEachNumber(rows, columns, (id, at) => this.use(id, 2 * sign * words[at + columns.length]));
+    const { words, width, end } = rows;
+    const { uses, dirtyUses } = this;
+    for (const [offset, { type }] of columns.entries()) {
+      const isText = type.kind === 'text';
+      if (!isText && !isExact(type)) continue;
+      for (let at = 0; at < end; at += width) {
+        const id = numberIn(words[at + offset], isText);
+        if (id < 0) continue;
+        uses[id] += 2 * sign * words[at + columns.length];
+        dirtyUses[id >> PAGE_BITS] = 1;
+      }
+    }
   }
 
   /** Finds what triggers made and no map holds any more. It reads every map, so it waits until there is much to gain. */

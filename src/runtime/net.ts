@@ -1,6 +1,9 @@
 import type { Column } from '../rows/types.js';
-import { KeyTable } from './maps/key-table.js';
+import { KeyTable, rowOf } from './maps/key-table.js';
+import { SPAN } from './maps/probe.js';
 import { Rows } from './rows.js';
+
+const SPAN_ROWS = new Int32Array(SPAN);
 
 /**
  * Adds up the weights of equal rows and drops the zeros. The weight is the last word. If `offsets` is
@@ -19,11 +22,16 @@ export function net(rows: Rows, columns: Column[], offsets?: number[]): Rows {
     kept.map((offset) => columns[offset]),
     rows.count,
   );
-  const key = new Float64Array(kept.length);
-  for (let at = 0; at < end; at += width) {
-    for (let i = 0; i < kept.length; i++) key[i] = words[at + kept[i]];
-    const row = totals.upsert(key, 0);
-    totals.words[row * totals.width + kept.length] += words[at + weightAt];
+  const keys = new Float64Array(SPAN * kept.length);
+  for (let from = 0; from < end; from += SPAN * width) {
+    const count = Math.min(SPAN, (end - from) / width);
+    for (const [i, offset] of kept.entries()) {
+      for (let index = 0; index < count; index++) keys[index * kept.length + i] = words[from + index * width + offset];
+    }
+    totals.upsertAll(keys, 0, kept.length, count, SPAN_ROWS);
+    for (let index = 0; index < count; index++) {
+      totals.words[rowOf(SPAN_ROWS[index]) * totals.width + kept.length] += words[from + index * width + weightAt];
+    }
   }
   const netted = new Rows(width, totals.size);
   for (let at = 0; at < totals.size * totals.width; at += totals.width) {

@@ -44,26 +44,23 @@ export class Rows {
     return at;
   }
 
-  appendAll({ words, count }: Pick<Rows, 'words' | 'count'>): void {
-    const end = this.end + count * this.width;
-    if (end > this.words.length) this.words = grown(this.words, end * 2);
-    this.words.set(words.subarray(0, count * this.width), this.end);
+  /** Adds `count` rows for the caller to fill, and returns where they start. */
+  extend(count: number): number {
+    const at = this.end;
     this.count += count;
+    if (this.end > this.words.length) this.words = grown(this.words, this.end * 2);
+    return at;
+  }
+
+  appendAll({ words, count, end }: Rows): void {
+    const at = this.extend(count);
+    this.words.set(words.subarray(0, end), at);
   }
 
   /** Makes room for exactly `count` rows, for the caller to fill. */
   resize(count: number): void {
     this.count = count;
     if (this.end > this.words.length) this.words = new Float64Array(Math.ceil(this.end * 1.25));
-  }
-
-  /** Becomes the given rows of `source`, from `firstColumn` on. It goes a column at a time, so that its cache misses overlap. */
-  gather(source: Float64Array, rows: Int32Array, firstColumn: number): void {
-    this.resize(rows.length);
-    const { words, width } = this;
-    for (let column = firstColumn; column < width; column++) {
-      for (let i = 0, to = column; i < rows.length; i++, to += width) words[to] = source[rows[i] * width + column];
-    }
   }
 
   clear(): void {
@@ -77,8 +74,8 @@ export class Rows {
   }
 }
 
-/** Small arrays grow faster, since allocating one costs more than its bytes do. */
-export const roomFor = (length: number): number => (length < 4096 ? Math.max(length * 4, 128) : length * 2);
+/** Arrays grow fast, since each step copies them, and the pages that are not used yet cost nothing. */
+export const roomFor = (length: number): number => (length < 1 << 24 ? Math.max(length * 4, 32) : length * 2);
 
 export function grown<T extends Float64Array | Int32Array | Uint8Array>(array: T, length: number): T {
   const larger = new (array.constructor as new (length: number) => T)(length);

@@ -1,54 +1,19 @@
 /** The unit of storage: a few thousand rows of one map, as whole groups in the order of their keys. */
-import { copyWords, Rows } from '../rows.js';
+import type { Rows } from '../rows.js';
+import type { Groups, Shape } from './groups.js';
 import { PackedColumn, packColumn, packedLimit } from './packing.js';
 
-const BLOCK_ENTRIES = 2048;
-
-export interface Shape {
-  width: number;
-  groupWidth: number;
-}
-
-/** A block's contents, unpacked. A group with no rows records that the group was deleted. */
-export class Groups {
-  /** Each group's key, then the number of the row after its last. */
-  readonly keys: Rows;
-  readonly rows: Rows;
-
-  constructor(readonly shape: Shape) {
-    this.keys = new Rows(shape.groupWidth + 1);
-    this.rows = new Rows(shape.width);
-  }
-
-  get isFull(): boolean {
-    return this.rows.count + this.keys.count >= BLOCK_ENTRIES;
-  }
-
-  /** The number of the first row of `group`. */
-  startOf(group: number): number {
-    return group === 0 ? 0 : this.keys.words[group * this.keys.width - 1];
-  }
-
-  /** Makes a group of the rows from the last group's up to row `end`. */
-  endGroup(key: Float64Array, from: number, end: number): void {
-    const at = this.keys.append();
-    copyWords(key, from, this.keys.words, at, this.shape.groupWidth);
-    this.keys.words[at + this.shape.groupWidth] = end;
-  }
-
-  clear(): void {
-    this.keys.clear();
-    this.rows.clear();
-  }
-}
+/** A block is full at this many groups and rows together. */
+export const BLOCK_ENTRIES = 2048;
 
 const scratch = Buffer.alloc(1 << 18);
 
-/** Two counts, the group keys and ends as packed columns, and then the rows' other columns. */
+/** Two counts, and then the columns of `Groups`, packed. */
 export class Block {
   readonly groupCount: number;
   readonly rowCount: number;
   private readonly keys: PackedColumn[] = [];
+  private readonly patches: PackedColumn;
   private readonly ends: PackedColumn;
   private readonly cells: PackedColumn[] = [];
 
@@ -66,27 +31,31 @@ export class Block {
       return column;
     };
     for (let i = 0; i < shape.groupWidth; i++) this.keys.push(nextColumn(this.groupCount));
+    this.patches = nextColumn(this.groupCount);
     this.ends = nextColumn(this.groupCount);
     for (let i = shape.groupWidth; i < shape.width; i++) this.cells.push(nextColumn(this.rowCount));
   }
 
-  static of({ keys, rows, shape }: Groups): Block {
-    const limit = 8 + keys.width * packedLimit(keys.count) + rows.width * packedLimit(rows.count);
+  static of({ keys, cells, rowCount, shape }: Groups): Block {
+    const limit = 8 + keys.width * packedLimit(keys.count) + cells.length * packedLimit(rowCount);
     const buffer = limit <= scratch.length ? scratch : Buffer.alloc(limit);
     const view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
     view.setUint32(0, keys.count, true);
-    view.setUint32(4, rows.count, true);
+    view.setUint32(4, rowCount, true);
     let at = 8;
     for (let i = 0; i < keys.width; i++) at = packColumn(view, at, keys.words, i, keys.width, keys.count);
-    for (let i = shape.groupWidth; i < rows.width; i++)
-      at = packColumn(view, at, rows.words, i, rows.width, rows.count);
+    for (const column of cells) at = packColumn(view, at, column, 0, 1, rowCount);
     const bytes = Buffer.allocUnsafeSlow(at);
     buffer.copy(bytes, 0, 0, at);
     return new Block(bytes, shape);
   }
 
   get memoryBytes(): number {
-    return this.bytes.length + 400 + this.shape.width * 100;
+    return this.bytes.length + 500 + this.shape.width * 100;
+  }
+
+  isPatch(group: number): boolean {
+    return this.patches.at(group) === 1;
   }
 
   /** The group with the key at `source[at]`, or -1. */
@@ -94,38 +63,46 @@ export class Block {
     const { keys } = this;
     for (let low = 0, high = this.groupCount - 1; low <= high; ) {
       const middle = (low + high) >>> 1;
-      let column = 0;
-      while (column < keys.length && keys[column].at(middle) === source[at + column]) column++;
-      if (column === keys.length) return middle;
-      if (keys[column].at(middle) < source[at + column]) low = middle + 1;
+      let difference = 0;
+      for (let column = 0; column < keys.length && difference === 0; column++) {
+        const word = keys[column].at(middle);
+        if (word !== source[at + column]) difference = word < source[at + column] ? -1 : 1;
+      }
+      if (difference === 0) return middle;
+      if (difference < 0) low = middle + 1;
       else high = middle - 1;
     }
     return -1;
   }
 
-  /** Replaces `rows` with those of the groups from `from` up to `until`. */
-  unpackRows(from: number, until: number, rows: Rows): void {
+  /** Adds the rows of the groups from `from` up to `until` to `rows`. */
+  appendRows(from: number, until: number, rows: Rows): void {
     const { width, groupWidth } = this.shape;
-    const first = from === 0 ? 0 : this.ends.at(from - 1);
-    const last = this.ends.at(until - 1);
-    rows.resize(last - first);
+    const first = from === 0 ? 0 : this.ends.at(from - 1) | 0;
+    const last = this.ends.at(until - 1) | 0;
+    const start = rows.extend(last - first);
     const { words } = rows;
-    for (let group = from, at = 0; group < until; group++) {
-      const end = (this.ends.at(group) - first) * width;
+    for (let group = from, at = start; group < until; group++) {
+      const end = start + ((this.ends.at(group) | 0) - first) * width;
       for (let column = 0; column < groupWidth; column++) {
         const word = this.keys[column].at(group);
         for (let to = at + column; to < end; to += width) words[to] = word;
       }
       at = end;
     }
-    for (let i = 0; i < this.cells.length; i++) this.cells[i].unpack(first, last, words, groupWidth + i, width);
+    for (let i = 0; i < this.cells.length; i++) this.cells[i].unpack(first, last, words, start + groupWidth + i, width);
   }
 
-  unpack(into: Groups): void {
-    const { keys } = into;
+  /** Replaces `keys` with the block's, laid out as in `Groups`. */
+  unpackKeys(keys: Rows): void {
     keys.resize(this.groupCount);
-    for (const [i, column] of [...this.keys, this.ends].entries())
+    for (const [i, column] of [...this.keys, this.patches, this.ends].entries())
       column.unpack(0, keys.count, keys.words, i, keys.width);
-    this.unpackRows(0, this.groupCount, into.rows);
+  }
+
+  /** Adds the rows from `first` up to `last` to `groups`. */
+  appendCells(first: number, last: number, groups: Groups): void {
+    const to = groups.addRows(last - first);
+    for (let i = 0; i < this.cells.length; i++) this.cells[i].unpack(first, last, groups.cells[i], to, 1);
   }
 }

@@ -1,57 +1,53 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
-import { compareWords, copyWords, grown, roomFor } from '../rows.js';
-import type { Scalars } from '../scalars.js';
-import { KeyTable } from './key-table.js';
+import { copyWords, grown, type Rows, roomFor } from '../rows.js';
+import { KeyTable, rowOf } from './key-table.js';
+import { SPAN } from './probe.js';
+import { RowLists } from './row-lists.js';
 
-const NEXT = 0;
-const PREVIOUS = 1;
-/** -1 in a row that has been removed. */
-const GROUP = 2;
-const MARK = 3;
-const LINKS = 4;
+/** The group has changed since it was last saved. */
+const DIRTY = 1;
+/** It has been loaded from the runs, and so hides what they have of it. */
+export const LOADED = 2;
+/** It has been searched in the runs for a row, and not loaded. */
+export const SEARCHED = 4;
+/** In a flat table: its one row exists. */
+const FILLED = 8;
 
-const WARMED = new Int32Array(128);
-const MIN_WARMED_SLOTS = 1 << 16;
-/** Reads whose result goes nowhere would be optimised away. */
-const SINK = new Float64Array(1);
+const SPAN_GROUPS = new Int32Array(SPAN);
+const SPAN_ROWS = new Int32Array(SPAN);
+const ONE_ROW = new Int32Array(1);
 
 /**
- * The part of a map that is in memory: whole groups, each a list of rows. A group that is here hides
- * that group on disk, even when it is empty. The caller loads a group before it changes it.
+ * The part of a map that is in memory: groups, each a list of rows.
  *
- * Where the group is the whole key, one hash table serves both: a row has its group's number, and
- * keeps its place while the group is empty.
+ * Where the group is the whole key, the table is *flat*, and one hash table serves both: a row has its
+ * group's number, and keeps its place while the group is empty.
  */
 export class GroupTable {
   readonly groups: KeyTable;
   readonly width: number;
-  /** Whether the last `upsert` added its row. */
-  inserted = false;
-  /** The groups that have changed since they were last saved. */
   dirtyGroups: number[] = [];
+  /** The flags of each group. */
+  states: Uint8Array;
+  /** A number for each row, which the owning operator may use once it has called `keepMarks`. Never saved, and 0 in a new row. */
+  marks = new Int32Array(0);
   private readonly rows: KeyTable;
-  private readonly isFlat: boolean;
-  private recentGroup = -1;
-  private links: Int32Array;
-  /** For each group, its first row (or -1) and whether it is dirty. */
-  private heads: Int32Array;
+  /** Null if the table is flat. */
+  private readonly lists: RowLists | null;
   private readonly valuesFrom: number;
   private readonly valuesUntil: number;
 
-  constructor(
-    spec: MapSpec,
-    private readonly scalars: Scalars,
-    like?: GroupTable | null,
-  ) {
+  /** It starts with room for as many rows as `like` has. */
+  constructor(spec: MapSpec, like?: GroupTable | null) {
     const [rowCount, groupCount] = [like?.rows, like?.groups].map((table) => Math.ceil((table?.size ?? 0) * 1.1) + 4);
+    const isFlat = spec.groupWidth === spec.keyWidth;
     this.width = widthOf(spec);
-    this.isFlat = spec.groupWidth === spec.keyWidth;
     this.rows = new KeyTable(this.width, spec.columns.slice(0, spec.keyWidth), rowCount);
-    this.groups = this.isFlat
+    this.groups = isFlat
       ? this.rows
       : new KeyTable(spec.groupWidth, spec.columns.slice(0, spec.groupWidth), groupCount);
-    this.links = new Int32Array(rowCount * LINKS);
-    this.heads = new Int32Array(groupCount * 2);
+    this.lists = isFlat ? null : new RowLists(rowCount, groupCount);
+    this.states = new Uint8Array(groupCount);
     this.valuesFrom = spec.columns.length;
     this.valuesUntil = spec.columns.length + spec.values.length;
   }
@@ -62,45 +58,23 @@ export class GroupTable {
 
   get memoryBytes(): number {
     const { rows, groups } = this;
-    return 2048 + rows.memoryBytes + (this.isFlat ? 0 : groups.memoryBytes) + rows.size * LINKS * 4 + groups.size * 16;
+    const listBytes = this.lists ? groups.memoryBytes + groups.size * 4 + rows.size * 12 : 0;
+    return 2048 + rows.memoryBytes + listBytes + groups.size * 9 + Math.min(this.marks.length, rows.size) * 4;
   }
 
   /** The row with the key at `source[at]`, or -1. */
   find(source: Float64Array, at: number): number {
     const row = this.rows.find(source, at);
-    return this.isFlat && row >= 0 ? this.heads[row * 2] : row;
+    return row < 0 || this.lists ? row : this.first(row);
   }
 
   first(group: number): number {
-    return this.heads[group * 2];
+    if (this.lists) return this.lists.first(group);
+    return this.states[group] & FILLED ? group : -1;
   }
 
   next(row: number): number {
-    return this.links[row * LINKS + NEXT];
-  }
-
-  /**
-   * Brings the rows of the next few keys into the processor's cache, and returns where the keys after them start.
-   * A miss that the next step depends on costs ten times what one costs in a loop of independent reads.
-   */
-  warm(source: Float64Array, at: number, stride: number, end: number): number {
-    // A small table is in the cache already. It may be a late row's, so ask again soon.
-    if (this.rows.slots.length < MIN_WARMED_SLOTS) return at + 8 * stride;
-    const count = Math.min(WARMED.length, (end - at) / stride);
-    this.rows.guessRows(source, at, stride, WARMED, count);
-    this.warmRows(WARMED, count);
-    return at + count * stride;
-  }
-
-  warmRows(rows: ArrayLike<number>, count: number): void {
-    const { links, heads, width, isFlat } = this;
-    const { words } = this.rows;
-    let sum = 0;
-    for (let i = 0; i < count; i++) {
-      const row = rows[i];
-      sum += words[row * width] + words[row * width + width - 1] + links[row * LINKS] + (isFlat ? heads[row * 2] : 0);
-    }
-    SINK[0] = sum;
+    return this.lists ? this.lists.next(row) : -1;
   }
 
   filledGroups(): number[] {
@@ -110,156 +84,118 @@ export class GroupTable {
   }
 
   /** The rows of `groups`, group after group, and the index at which each group's end. */
-  rowsOf(groups: ArrayLike<number>): { rows: Int32Array; ends: Int32Array } {
-    const { links } = this;
+  rowsOf(groups: Int32Array): { rows: Int32Array; ends: Int32Array } {
+    if (this.lists) return this.lists.rowsOf(groups, this.rows.size, this.groups.size);
+    const rows = new Int32Array(groups.length);
     const ends = new Int32Array(groups.length);
-    if (this.isFlat || groups.length * 4 < this.groups.size) {
-      const rows: number[] = [];
-      for (let index = 0; index < groups.length; index++) {
-        for (let row = this.first(groups[index]); row >= 0; row = this.isFlat ? -1 : this.next(row)) rows.push(row);
-        ends[index] = rows.length;
-      }
-      return { rows: new Int32Array(rows), ends };
-    }
-    // For most of a table, a counting sort reads memory in order, where the lists would jump about in it.
-    const end = this.rows.size * LINKS;
-    const sizes = new Int32Array(this.groups.size);
-    for (let at = GROUP; at < end; at += LINKS) if (links[at] >= 0) sizes[links[at]]++;
-    const cursors = new Int32Array(this.groups.size).fill(-1);
-    let total = 0;
-    for (let index = 0; index < groups.length; index++) {
-      cursors[groups[index]] = total;
-      total += sizes[groups[index]];
-      ends[index] = total;
-    }
-    const rows = new Int32Array(total);
-    for (let row = 0, at = GROUP; at < end; row++, at += LINKS) {
-      if (links[at] >= 0 && cursors[links[at]] >= 0) rows[cursors[links[at]]++] = row;
+    for (let index = 0, count = 0; index < groups.length; index++) {
+      if (this.states[groups[index]] & FILLED) rows[count++] = groups[index];
+      ends[index] = count;
     }
     return { rows, ends };
   }
 
-  /** A number that the owning operator may keep with a row. It is never saved, and is 0 in a new or removed row. */
-  markOf(row: number): number {
-    return this.links[row * LINKS + MARK];
+  /** Makes `marks` long enough for the rows that there are now. */
+  keepMarks(): Int32Array {
+    if (this.marks.length < this.rows.size) this.marks = grown(this.marks, roomFor(this.rows.size));
+    return this.marks;
   }
 
-  setMark(row: number, mark: number): void {
-    this.links[row * LINKS + MARK] = mark;
-  }
-
-  /** Finds or adds a group, without changing it. */
-  openGroup(source: Float64Array, at: number): number {
-    const group = this.groups.upsert(source, at);
-    if (this.groups.inserted) {
-      if (group * 2 >= this.heads.length) this.heads = grown(this.heads, roomFor(group * 2));
-      this.heads[group * 2] = -1;
-      this.heads[group * 2 + 1] = 0;
+  /** Finds or adds the groups of up to `SPAN` keys, without changing them. */
+  openGroups(source: Float64Array, at: number, stride: number, count: number, groups: Int32Array): void {
+    this.groups.upsertAll(source, at, stride, count, groups);
+    if (this.groups.size > this.states.length) this.states = grown(this.states, roomFor(this.groups.size));
+    const { states, lists } = this;
+    for (let index = 0; index < count; index++) {
+      if (groups[index] >= 0) continue;
+      const group = ~groups[index];
+      groups[index] = group;
+      states[group] = 0;
+      lists?.begin(group);
     }
-    return group;
   }
 
-  /** Puts back a saved row. */
-  restore(group: number, source: Float64Array, at: number): void {
-    const row = this.isFlat ? group : this.rows.upsert(source, at);
-    copyWords(source, at, this.rows.words, row * this.width, this.width);
-    this.link(row, group);
+  /** Finds the rows of up to `SPAN` keys, or adds them with zero values, and notes that they will change. */
+  locate(source: Float64Array, at: number, stride: number, count: number, rows: Int32Array): void {
+    const { lists } = this;
+    const groups = lists ? SPAN_GROUPS : rows;
+    this.openGroups(source, at, stride, count, groups);
+    for (let index = 0; index < count; index++) this.touchGroup(groups[index]);
+    if (!lists) return;
+    this.rows.upsertAll(source, at, stride, count, rows);
+    for (let index = 0; index < count; index++) {
+      if (rows[index] >= 0) continue;
+      rows[index] = ~rows[index];
+      lists.add(rows[index], groups[index]);
+    }
   }
 
-  /** Finds the row or adds it with zero values, and notes that it will change. */
+  /** `locate`, for one key. */
   upsert(source: Float64Array, at: number): number {
-    if (this.isFlat) {
-      const group = this.openGroup(source, at);
-      this.inserted = this.heads[group * 2] < 0;
-      if (this.inserted) this.link(group, group);
-      this.touchGroup(group);
-      return group;
+    this.locate(source, at, 0, 1, ONE_ROW);
+    return ONE_ROW[0];
+  }
+
+  /** Gives a group the rows that the runs have of it, none of which is here yet. */
+  load(group: number, { words, width, count }: Rows): void {
+    this.states[group] |= count > 0 ? LOADED | FILLED : LOADED;
+    for (let from = 0; from < count; from += SPAN) {
+      const span = Math.min(SPAN, count - from);
+      if (this.lists) this.rows.upsertAll(words, from * width, width, span, SPAN_ROWS);
+      for (let index = 0; index < span; index++) {
+        const row = this.lists ? rowOf(SPAN_ROWS[index]) : group;
+        copyWords(words, (from + index) * width, this.rows.words, row * width, width);
+        this.lists?.add(row, group);
+      }
     }
-    const row = this.rows.upsert(source, at);
-    this.inserted = this.rows.inserted;
-    if (!this.inserted) {
-      this.touch(row);
-      return row;
-    }
-    // Rows of one group tend to come together.
-    const { words, width } = this.groups;
-    const isRecent = this.recentGroup >= 0 && compareWords(words, this.recentGroup * width, source, at, width) === 0;
-    if (!isRecent) this.recentGroup = this.openGroup(source, at);
-    this.link(row, this.recentGroup);
-    this.touchGroup(this.recentGroup);
-    return row;
   }
 
   touch(row: number): void {
-    this.touchGroup(this.links[row * LINKS + GROUP]);
+    this.touchGroup(this.lists ? this.lists.groupOf(row) : row);
   }
 
-  /** Adds the values at `source[from]` to a row's, and says whether any is left. */
-  addValues(row: number, source: Float64Array, from: number): boolean {
-    const { words } = this.rows;
-    const end = row * this.width + this.valuesUntil;
-    let isLeft = false;
-    for (let to = row * this.width + this.valuesFrom; to < end; to++, from++) {
-      const sum = words[to] + source[from];
-      words[to] = Math.abs(sum) <= Number.MAX_SAFE_INTEGER ? sum : this.scalars.add(words[to], source[from]);
-      if (words[to] !== 0) isLeft = true;
+  /** Removes those of the first `count` of `rows` whose values are all zero. A row may be named twice. */
+  removeEmpty(rows: Int32Array, count: number): void {
+    const { words, width, valuesFrom, valuesUntil } = this;
+    for (let index = 0; index < count; index++) {
+      const at = rows[index] * width;
+      let value = valuesFrom;
+      while (value < valuesUntil && words[at + value] === 0) value++;
+      if (value === valuesUntil) this.remove(rows[index]);
     }
-    return isLeft;
   }
 
-  /** `map[key] += values`, for a row laid out as the map's. Returns its number, or -1 if it has gone. */
-  add(source: Float64Array, at: number): number {
-    const row = this.upsert(source, at);
-    if (this.addValues(row, source, at + this.valuesFrom)) return row;
-    this.remove(row);
-    return -1;
-  }
-
+  /** For a row that has been located or touched. Removing it again does nothing. */
   remove(row: number): void {
-    this.touch(row);
-    const { links, width } = this;
-    const next = links[row * LINKS + NEXT];
-    const previous = links[row * LINKS + PREVIOUS];
-    if (previous >= 0) links[previous * LINKS + NEXT] = next;
-    else this.heads[links[row * LINKS + GROUP] * 2] = next;
-    if (next >= 0) links[next * LINKS + PREVIOUS] = previous;
-    links[row * LINKS + GROUP] = -1;
-    links[row * LINKS + MARK] = 0;
-    if (!this.isFlat) this.rows.remove(row);
-    else for (let at = row * width + this.rows.keyWidth; at < (row + 1) * width; at++) this.rows.words[at] = 0;
+    const { lists, words, width } = this;
+    if (row < this.marks.length) this.marks[row] = 0;
+    if (lists) {
+      if (lists.remove(row)) this.rows.remove(row);
+      return;
+    }
+    this.states[row] &= ~FILLED;
+    for (let at = row * width + this.valuesFrom; at < (row + 1) * width; at++) words[at] = 0;
   }
 
   /** Call once the dirty groups are in a run. The empty ones have nothing left to hide. */
   markSaved(): void {
     for (const group of this.dirtyGroups) {
-      this.heads[group * 2 + 1] = 0;
+      this.states[group] &= ~DIRTY;
       if (this.first(group) < 0) this.groups.remove(group);
     }
     this.dirtyGroups = [];
-    this.recentGroup = -1;
   }
 
   /** Empties a table that has been saved, and keeps its memory. */
   clear(): void {
     this.rows.clear();
     this.groups.clear();
+    this.marks.fill(0);
   }
 
   private touchGroup(group: number): void {
-    if (this.heads[group * 2 + 1] === 1) return;
-    this.heads[group * 2 + 1] = 1;
-    this.dirtyGroups.push(group);
-  }
-
-  private link(row: number, group: number): void {
-    if (row * LINKS >= this.links.length) this.links = grown(this.links, roomFor(row * LINKS));
-    const { links, heads } = this;
-    const first = heads[group * 2];
-    links[row * LINKS + NEXT] = first;
-    links[row * LINKS + PREVIOUS] = -1;
-    links[row * LINKS + GROUP] = group;
-    links[row * LINKS + MARK] = 0;
-    if (first >= 0) links[first * LINKS + PREVIOUS] = row;
-    heads[group * 2] = row;
+    const state = this.states[group];
+    if (!(state & DIRTY)) this.dirtyGroups.push(group);
+    this.states[group] = state | DIRTY | FILLED;
   }
 }

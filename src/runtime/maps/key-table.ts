@@ -2,30 +2,26 @@ import type { Column } from '../../rows/types.js';
 import { grown, roomFor } from '../rows.js';
 import { type Probe, type Probed, probeFor } from './probe.js';
 
+const ONE_ROW = new Int32Array(1);
+
 /** A hash table of rows of words, which start with their key. A row keeps its number until it is removed. */
 export class KeyTable implements Probed {
   words: Float64Array;
   /** One more than the highest row number given out. */
   size = 0;
-  /** Whether the last `upsert` added its row. */
-  inserted = false;
   /** At most half full. */
   slots: Int32Array;
-  hash = 0;
-  readonly keyWidth: number;
-  private readonly slotOf: Probe['slotOf'];
-  private readonly hashAll: Probe['hashAll'];
-  private free: number[] = [];
+  free: number[] = [];
+  private readonly probe: Probe;
 
   constructor(
     readonly width: number,
     key: Pick<Column, 'type'>[],
     capacity = 4,
   ) {
-    this.keyWidth = key.length;
-    ({ slotOf: this.slotOf, hashAll: this.hashAll } = probeFor(key));
+    this.probe = probeFor(key, width);
     this.words = new Float64Array(width * capacity);
-    this.slots = new Int32Array(4 << Math.ceil(Math.log2(Math.max(capacity, 2))));
+    this.slots = new Int32Array(slotsFor(capacity));
   }
 
   get count(): number {
@@ -38,46 +34,32 @@ export class KeyTable implements Probed {
 
   /** The row with the key that starts at `source[at]`, or -1. */
   find(source: Float64Array, at: number): number {
-    return this.slots[this.slotOf(this, source, at) + 1] - 1;
+    return this.slots[this.probe.slotOf(this, source, at) + 1] - 1;
+  }
+
+  /** `find`, for up to `SPAN` keys that lie `stride` apart. */
+  findAll(source: Float64Array, at: number, stride: number, count: number, rows: Int32Array): void {
+    this.probe.findAll(this, source, at, stride, count, rows);
   }
 
   /** Finds the row, or adds it with zeros after its key. */
   upsert(source: Float64Array, at: number): number {
-    const { width, keyWidth } = this;
-    const slot = this.slotOf(this, source, at);
-    this.inserted = this.slots[slot + 1] === 0;
-    if (!this.inserted) return this.slots[slot + 1] - 1;
-
-    const row = this.free.length > 0 ? (this.free.pop() as number) : this.size++;
-    const to = row * width;
-    if (to + width > this.words.length) this.words = grown(this.words, roomFor(to + width));
-    const { words, slots } = this;
-    for (let i = 0; i < keyWidth; i++) words[to + i] = source[at + i];
-    for (let i = keyWidth; i < width; i++) words[to + i] = 0;
-    slots[slot] = this.hash;
-    slots[slot + 1] = row + 1;
-    if (this.size * 4 > slots.length) this.rehash();
-    return row;
+    this.upsertAll(source, at, 0, 1, ONE_ROW);
+    return rowOf(ONE_ROW[0]);
   }
 
-  /** Reads the slots of `count` keys, and fills `rows` with a guess at the row of each. */
-  guessRows(source: Float64Array, at: number, stride: number, rows: Int32Array, count: number): void {
-    const { slots } = this;
-    const mask = slots.length - 2;
-    this.hashAll(source, at, stride, rows, count);
-    for (let i = 0; i < count; i++) {
-      const slot = (rows[i] << 1) & mask;
-      // Without a branch, which would wait for the read: row 0 unless the hash matches.
-      const difference = slots[slot] ^ rows[i];
-      const row = slots[slot + 1] - 1;
-      rows[i] = row & ~((difference | -difference | row) >> 31);
-    }
+  /** `upsert`, for up to `SPAN` keys that lie `stride` apart. A row that it adds is given as `~row`. */
+  upsertAll(source: Float64Array, at: number, stride: number, count: number, rows: Int32Array): void {
+    const most = this.size + count;
+    if (most * this.width > this.words.length) this.words = grown(this.words, roomFor(most * this.width));
+    if ((this.count + count) * 4 > this.slots.length) this.rehash(slotsFor(this.count + count));
+    this.probe.upsertAll(this, source, at, stride, count, rows);
   }
 
   remove(row: number): void {
     const { slots } = this;
     const mask = slots.length - 2;
-    let hole = this.slotOf(this, this.words, row * this.width);
+    let hole = this.probe.slotOf(this, this.words, row * this.width);
     // Entries that probed past the hole move back into it, so no tombstone is needed.
     for (let slot = (hole + 2) & mask; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
       if (((slot - (slots[slot] << 1)) & mask) < ((slot - hole) & mask)) continue;
@@ -97,10 +79,10 @@ export class KeyTable implements Probed {
     this.free = [];
   }
 
-  private rehash(): void {
+  private rehash(length: number): void {
     const old = this.slots;
-    const slots = new Int32Array(roomFor(old.length));
-    const mask = slots.length - 2;
+    const slots = new Int32Array(length);
+    const mask = length - 2;
     for (let from = 0; from < old.length; from += 2) {
       if (old[from + 1] === 0) continue;
       let slot = (old[from] << 1) & mask;
@@ -111,3 +93,8 @@ export class KeyTable implements Probed {
     this.slots = slots;
   }
 }
+
+/** The row, whether `upsertAll` found it or added it. */
+export const rowOf = (upserted: number): number => upserted ^ (upserted >> 31);
+
+const slotsFor = (rows: number): number => 4 << (32 - Math.clz32(Math.max(rows, 4) - 1));

@@ -1,138 +1,164 @@
-import { compareWords, NO_KEY, type Rows } from '../rows.js';
-import { type Block, Groups } from './block.js';
+import { compareWords, NO_KEY, Rows } from '../rows.js';
+import { BLOCK_ENTRIES, type Block } from './block.js';
+import { Groups } from './groups.js';
 import type { Pager } from './pager.js';
 import type { Run } from './run.js';
 
-const MAX_PIECE = 64;
+/** A scan's steps are larger than blocks, which spreads the cost of each. */
+const SCANNED_ENTRIES = 4 * BLOCK_ENTRIES;
 
+/** A place in one run: its keys are unpacked a block at a time, and its rows only as they are taken. */
 class Cursor {
-  readonly groups: Groups;
-  group = 0;
+  readonly keys: Rows;
+  /** Where the current group's key starts, and where the last that has the prefix ends. */
+  at = 0;
+  end = 0;
+  private block!: Block;
 
   constructor(
-    run: Run,
+    private readonly groupWidth: number,
     private readonly blocks: AsyncIterator<Block>,
+    private readonly prefix: Float64Array,
   ) {
-    this.groups = new Groups(run.shape);
+    this.keys = new Rows(groupWidth + 2);
   }
 
-  get keyAt(): number {
-    return this.group * this.groups.keys.width;
+  get isSpent(): boolean {
+    return this.at === this.end;
   }
 
-  async nextBlock(): Promise<boolean> {
-    const { done, value } = await this.blocks.next();
-    if (!done) value.unpack(this.groups);
-    this.group = 0;
-    return !done;
+  get isPatch(): boolean {
+    return this.keys.words[this.at + this.groupWidth] === 1;
+  }
+
+  /** The number of the current group's first row. */
+  get row(): number {
+    return this.at === 0 ? 0 : this.keys.words[this.at - 1] | 0;
+  }
+
+  compareTo(other: Cursor): number {
+    return compareWords(this.keys.words, this.at, other.keys.words, other.at, this.groupWidth);
+  }
+
+  step(): void {
+    this.at += this.keys.width;
+  }
+
+  /** Adds the rows from `first` up to the current group's to `merged`. */
+  takeRows(first: number, merged: Groups): void {
+    this.block.appendCells(first, this.row, merged);
+  }
+
+  /** Returns false at the end of the run. */
+  async refill(): Promise<boolean> {
+    const { keys, prefix } = this;
+    while (this.isSpent) {
+      const { done, value } = await this.blocks.next();
+      if (done) return false;
+      this.block = value;
+      value.unpackKeys(keys);
+      const lacksPrefix = (at: number): boolean => compareWords(keys.words, at, prefix, 0, prefix.length) !== 0;
+      for (this.at = 0, this.end = keys.end; !this.isSpent && lacksPrefix(this.at); ) this.step();
+      while (!this.isSpent && lacksPrefix(this.end - keys.width)) this.end -= keys.width;
+    }
+    return true;
   }
 }
 
-/**
- * The groups of `runs` (oldest first) whose keys start with `prefix`, in order, each from the newest run
- * that has it. What is yielded is reused for the next step.
- */
-export async function* mergeRuns(
-  pager: Pager,
-  runs: Run[],
-  prefix: Float64Array,
-  keepsEmpty: boolean,
-): AsyncGenerator<Groups> {
+interface Merge {
+  prefix: Float64Array;
+  /** Whether there are older runs than these, from which a deleted group must still be hidden. */
+  keepsEmpty: boolean;
+  entries: number;
+}
+
+/** The groups of `runs` (oldest first), in order, each put together from its copies. What is yielded is reused. */
+async function* merge(pager: Pager, runs: Run[], { prefix, keepsEmpty, entries }: Merge): AsyncGenerator<Groups> {
   if (runs.length === 0) return;
   const { shape } = runs[0];
-  let cursors: Cursor[] = [];
-  for (const run of runs.toReversed()) {
-    const cursor = new Cursor(run, pager.blocksOf(run, prefix));
-    if (await cursor.nextBlock()) cursors.push(cursor);
-  }
   const merged = new Groups(shape);
-  while (cursors.length > 0) {
-    mergeUntilSpent(cursors, merged, prefix, keepsEmpty);
-    if (merged.isFull) {
-      yield merged;
-      merged.clear();
-    }
+  let cursors = runs.toReversed().map((run) => new Cursor(shape.groupWidth, pager.blocksOf(run, prefix), prefix));
+  for (;;) {
     for (const cursor of cursors) {
-      const isSpent = cursor.group === cursor.groups.keys.count;
-      if (isSpent && !(await cursor.nextBlock())) cursors = cursors.filter((other) => other !== cursor);
+      if (cursor.isSpent && !(await cursor.refill())) cursors = cursors.filter((other) => other !== cursor);
     }
+    if (cursors.length === 0) break;
+    mergeUntilSpent(cursors, merged, keepsEmpty, entries);
+    if (merged.entries < entries) continue;
+    yield merged;
+    merged.clear();
   }
-  if (merged.keys.count > 0) yield merged;
+  if (merged.entries > 0) yield merged;
 }
 
-/** Stops when `merged` is full or a cursor needs its next block. */
-function mergeUntilSpent(cursors: Cursor[], merged: Groups, prefix: Float64Array, keepsEmpty: boolean): void {
-  const { groupWidth } = merged.shape;
-  for (let isSpent = false; !isSpent && !merged.isFull; ) {
+/** Stops when `merged` is full or a cursor needs its next block. The cursors are newest first. */
+function mergeUntilSpent(cursors: Cursor[], merged: Groups, keepsEmpty: boolean, entries: number): void {
+  for (let isSpent = false; !isSpent && merged.entries < entries; ) {
     let least = cursors[0];
+    let second: Cursor | null = null;
     for (let i = 1; i < cursors.length; i++) {
       const other = cursors[i];
-      if (compareWords(other.groups.keys.words, other.keyAt, least.groups.keys.words, least.keyAt, groupWidth) < 0)
-        least = other;
+      if (second && other.compareTo(second) >= 0) continue;
+      const leads = other.compareTo(least) < 0;
+      second = leads ? least : other;
+      if (leads) least = other;
     }
-    const { groups, group: first } = least;
-    const keys = groups.keys.words;
-    // Older copies of the key are passed over. What follows is taken in one piece, up to the next key of any other run.
-    let last = Math.min(groups.keys.count, first + MAX_PIECE) - 1;
-    for (const cursor of cursors) {
-      if (cursor === least) continue;
-      const { keys: other } = cursor.groups;
-      if (compareWords(other.words, cursor.keyAt, keys, least.keyAt, groupWidth) === 0) cursor.group++;
-      if (cursor.group === other.count) isSpent = true;
-      let reach = first;
-      while (
-        !isSpent &&
-        reach < last &&
-        compareWords(keys, (reach + 1) * other.width, other.words, cursor.keyAt, groupWidth) < 0
-      )
-        reach++;
-      last = reach;
-    }
-    takeGroups(groups, first, last + 1, merged, prefix, keepsEmpty);
-    least.group = last + 1;
-    isSpent ||= least.group === groups.keys.count;
+    isSpent =
+      second && least.compareTo(second) === 0
+        ? takeCopies(cursors, least, merged, keepsEmpty)
+        : takeStretch(least, second, merged, keepsEmpty, entries);
   }
 }
 
-function takeGroups(
-  source: Groups,
-  from: number,
-  until: number,
+/** Takes the groups that come before `limit`'s, in one piece. Returns whether the cursor is spent. */
+function takeStretch(
+  cursor: Cursor,
+  limit: Cursor | null,
   merged: Groups,
-  prefix: Float64Array,
   keepsEmpty: boolean,
-): void {
-  const { keys, rows } = source;
-  const takeRows = (first: number, end: number): void =>
-    merged.rows.appendAll({
-      words: rows.words.subarray(source.startOf(first) * rows.width),
-      count: source.startOf(end) - source.startOf(first),
-    });
-  let first = from;
-  for (let group = from; group < until; group++) {
-    if (compareWords(keys.words, group * keys.width, prefix, 0, prefix.length) !== 0) {
-      if (group > first) takeRows(first, group);
-      first = group + 1;
-    } else if (keepsEmpty || source.startOf(group) < source.startOf(group + 1)) {
-      merged.endGroup(
-        keys.words,
-        group * keys.width,
-        merged.rows.count + source.startOf(group + 1) - source.startOf(first),
-      );
-    }
-  }
-  if (until > first) takeRows(first, until);
+  entries: number,
+): boolean {
+  const first = cursor.row;
+  do {
+    const { at, isPatch, row } = cursor;
+    cursor.step();
+    const end = merged.rowCount + cursor.row - first;
+    if (cursor.row > row || (keepsEmpty && !isPatch))
+      merged.endGroup(cursor.keys.words, at, keepsEmpty && isPatch, end);
+  } while (!cursor.isSpent && merged.entries + cursor.row - first < entries && (!limit || cursor.compareTo(limit) < 0));
+  cursor.takeRows(first, merged);
+  return cursor.isSpent;
 }
+
+/** Takes a group that several runs have: its patches, down to the newest whole copy. Returns whether any cursor is spent. */
+function takeCopies(cursors: Cursor[], newest: Cursor, merged: Groups, keepsEmpty: boolean): boolean {
+  const { groupWidth } = merged.shape;
+  const { keys, at } = newest;
+  const before = merged.rowCount;
+  let isPatch = true;
+  let isSpent = false;
+  for (const cursor of cursors) {
+    if (compareWords(cursor.keys.words, cursor.at, keys.words, at, groupWidth) !== 0) continue;
+    const { row, isPatch: addsToOlder } = cursor;
+    cursor.step();
+    if (isPatch) cursor.takeRows(row, merged);
+    isPatch &&= addsToOlder;
+    isSpent ||= cursor.isSpent;
+  }
+  if (keepsEmpty || merged.rowCount > before) merged.endGroup(keys.words, at, keepsEmpty && isPatch, merged.rowCount);
+  return isSpent;
+}
+
+/** The blocks of one run in place of `runs`. */
+export const mergeRuns = (pager: Pager, runs: Run[], keepsEmpty: boolean): AsyncGenerator<Groups> =>
+  merge(pager, runs, { prefix: NO_KEY, keepsEmpty, entries: BLOCK_ENTRIES });
+
+/** The live groups of `runs` whose keys start with `prefix`. */
+export const scanGroups = (pager: Pager, runs: Run[], prefix: Float64Array = NO_KEY): AsyncGenerator<Groups> =>
+  merge(pager, runs, { prefix, keepsEmpty: false, entries: SCANNED_ENTRIES });
 
 /** The live rows of `runs`, in chunks of whole groups. Each chunk is reused for the next. */
 export async function* scanRuns(pager: Pager, runs: Run[], prefix: Float64Array = NO_KEY): AsyncGenerator<Rows> {
-  if (runs.length === 1 && prefix.length === 0) {
-    const { rows } = new Groups(runs[0].shape);
-    for await (const block of pager.blocksOf(runs[0], prefix)) {
-      block.unpackRows(0, block.groupCount, rows);
-      yield rows;
-    }
-  } else {
-    for await (const { rows } of mergeRuns(pager, runs, prefix, false)) yield rows;
-  }
+  const rows = new Rows(runs[0]?.shape.width ?? 0);
+  for await (const groups of scanGroups(pager, runs, prefix)) yield groups.toRows(rows);
 }

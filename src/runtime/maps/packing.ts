@@ -1,12 +1,14 @@
 /**
- * A column of words as bytes that can be read in place. Integers are stored as `base + step × n`,
- * with each n in as few bits as the column needs. Anything else is stored whole.
+ * A column of words as bytes that can be read in place. Integers are stored as `base + step × n`, with each n in
+ * as few bits as the column needs. The two n after the highest stand for the infinities, which are NULL and ABSENT.
+ * Anything else is stored whole.
  */
 
-const HEADER_BYTES = 17;
+const HEADER_BYTES = 21;
 const WHOLE = 64;
-/** An n of this many bits, at any bit offset, lies within one 32-bit read. */
-const MAX_BITS = 25;
+/** An n of this many bits, at any bit offset, lies within one 32-bit read. A wider one is given all 32. */
+const MAX_UNALIGNED_BITS = 25;
+const NO_INFINITY = 2 ** 31 - 1;
 
 /** The most bytes that `packColumn` may touch. */
 export const packedLimit = (count: number): number => HEADER_BYTES + count * 8 + 4;
@@ -23,29 +25,39 @@ export function packColumn(
   count: number,
 ): number {
   const end = first + count * stride;
-  let base = count > 0 ? words[first] : 0;
-  let highest = base;
+  let base = Number.MAX_VALUE;
+  let highest = -Number.MAX_VALUE;
   let fractions = 0;
+  let hasInfinity = false;
   for (let i = first; i < end; i += stride) {
     const word = words[i];
+    if (!Number.isFinite(word)) {
+      hasInfinity = true;
+      continue;
+    }
     fractions += word - Math.floor(word);
     if (word < base) base = word;
     if (word > highest) highest = word;
   }
+  if (base > highest) base = highest = 0;
   const isIntegral = fractions === 0 && Math.max(-base, highest) <= 2 ** 51;
-  const step = base === highest ? 0 : isIntegral ? stepOf(words, first, stride, end, base, highest) : Number.NaN;
-  const steps = step === 0 ? 0 : (highest - base) / step;
-  const bits = steps < 2 ** MAX_BITS ? 32 - Math.clz32(steps) : WHOLE;
+  const step = base === highest ? 1 : isIntegral ? stepOf(words, first, stride, end, base, highest) : Number.NaN;
+  const steps = (highest - base) / step;
+  const bits = bitsFor(hasInfinity ? steps + 2 : steps);
+  const infinity = hasInfinity && bits !== WHOLE ? steps + 1 : NO_INFINITY;
   view.setUint8(at, bits);
   view.setFloat64(at + 1, base, true);
   view.setFloat64(at + 9, step, true);
+  view.setInt32(at + 17, infinity, true);
 
   let to = at + HEADER_BYTES;
   if (bits === WHOLE) {
     for (let i = first; i < end; i += stride, to += 8) view.setFloat64(to, words[i], true);
   } else if (bits > 0) {
     for (let i = first, inverse = 1 / step, pending = 0, pendingBits = 0; i < end; i += stride) {
-      pending |= ((words[i] - base) * inverse + 0.5) << pendingBits;
+      let n = (words[i] - base) * inverse + 0.5;
+      if (hasInfinity && !Number.isFinite(n)) n = n > 0 ? infinity : infinity + 1;
+      pending |= n << pendingBits;
       view.setInt32(to, pending, true);
       pendingBits += bits;
       to += pendingBits >> 3;
@@ -59,7 +71,12 @@ export function packColumn(
   return packedEnd;
 }
 
-/** The greatest integer that divides every word's distance from `base`. */
+function bitsFor(highest: number): number {
+  if (highest < 2 ** MAX_UNALIGNED_BITS) return 32 - Math.clz32(highest);
+  return highest < NO_INFINITY ? 32 : WHOLE;
+}
+
+/** The greatest integer that divides every finite word's distance from `base`. */
 function stepOf(
   words: Float64Array,
   first: number,
@@ -69,6 +86,7 @@ function stepOf(
   highest: number,
 ): number {
   let step = highest - base;
+  // An infinity passes the test, as it does any rounding.
   for (let i = first, inverse = 1 / step; i < end && step > 1; i += stride) {
     if (base + Math.floor((words[i] - base) * inverse + 0.5) * step === words[i]) continue;
     step = commonDivisor(words[i] - base, step);
@@ -87,6 +105,7 @@ export class PackedColumn {
   private readonly bits: number;
   private readonly base: number;
   private readonly step: number;
+  private readonly infinity: number;
 
   constructor(
     private readonly view: DataView,
@@ -96,29 +115,34 @@ export class PackedColumn {
     this.bits = view.getUint8(at);
     this.base = view.getFloat64(at + 1, true);
     this.step = view.getFloat64(at + 9, true);
+    this.infinity = view.getInt32(at + 17, true);
     this.start = at + HEADER_BYTES;
     this.end = at + packedBytes(count, this.bits);
   }
 
   at(index: number): number {
-    const { view, start, bits } = this;
+    const { view, start, bits, infinity } = this;
     if (bits === 0) return this.base;
     if (bits === WHOLE) return view.getFloat64(start + index * 8, true);
     const bit = index * bits;
-    return this.base + this.step * ((view.getInt32(start + (bit >>> 3), true) >>> (bit & 7)) & ((1 << bits) - 1));
+    const n = (view.getInt32(start + (bit >>> 3), true) >> (bit & 7)) & (-1 >>> (32 - bits));
+    if (n < infinity) return this.base + this.step * n;
+    return n === infinity ? Number.POSITIVE_INFINITY : Number.NEGATIVE_INFINITY;
   }
 
   /** Writes the words from `from` up to `until` into `target`, `stride` apart. */
   unpack(from: number, until: number, target: Float64Array, first: number, stride: number): void {
     const { view, start, bits, base, step } = this;
     const end = first + (until - from) * stride;
-    if (bits === 0 || bits === WHOLE) {
+    if (bits === 0) {
+      for (let to = first; to < end; to += stride) target[to] = base;
+    } else if (bits === WHOLE || this.infinity !== NO_INFINITY) {
       for (let index = from, to = first; to < end; index++, to += stride) target[to] = this.at(index);
-      return;
-    }
-    const mask = (1 << bits) - 1;
-    for (let bit = from * bits, to = first; to < end; bit += bits, to += stride) {
-      target[to] = base + step * ((view.getInt32(start + (bit >>> 3), true) >>> (bit & 7)) & mask);
+    } else {
+      const mask = (-1 >>> (32 - bits)) | 0;
+      for (let bit = from * bits, to = first; to < end; bit += bits, to += stride) {
+        target[to] = base + step * ((view.getInt32(start + (bit >>> 3), true) >> (bit & 7)) & mask);
+      }
     }
   }
 }

@@ -3,16 +3,19 @@
  * Runs are written under new numbers and never changed, so writing one early harms no checkpoint.
  */
 import type { Store, StoreWrite } from '../../store/store.js';
-import { Block, type Shape } from './block.js';
+import { Block } from './block.js';
+import type { Shape } from './groups.js';
 import { Run } from './run.js';
 
 /** What the pager needs of a partition. */
 export interface Resident {
   lastUsed: number;
   readonly tableBytes: number;
+  readonly filterBytes: number;
   readonly runs: Run[];
   /** Saves what has changed, and frees the table. */
   evictTable(): Promise<void>;
+  forgetFilter(): void;
 }
 
 const RUN_PREFIX = 0x72;
@@ -23,6 +26,9 @@ const BYTES_PER_WRITE = 8 << 20;
 const CACHE_SHARE = 0.6;
 /** Packed rows are a tenth of the size, so they keep a share even when tables could use it. */
 const BLOCK_SHARE = 0.45;
+/** The most that one partition's filter may take. */
+const FILTER_SHARE = 1 / 16;
+const FILTER_PASSES = 16;
 
 export function blockKey(run: number, block: number): Buffer {
   const key = Buffer.alloc(11, RUN_PREFIX);
@@ -58,6 +64,10 @@ export class Pager {
 
   get isRoomy(): boolean {
     return this.cachedBytes * 3 < this.memoryBytes * CACHE_SHARE;
+  }
+
+  get maxFilterBytes(): number {
+    return this.memoryBytes * FILTER_SHARE;
   }
 
   /** Notes that a resident is in use, and so may change in size before the next `trim`. */
@@ -111,14 +121,14 @@ export class Pager {
   /** The blocks that may hold keys which start with `prefix`. A scan leaves the cache as it is. */
   async *blocksOf(run: Run, prefix: Float64Array): AsyncGenerator<Block> {
     const end = run.blocksBefore(prefix, 0, prefix.length, true);
-    for (
-      let from = Math.max(0, run.blocksBefore(prefix, 0, prefix.length, false) - 1);
-      from < end;
-      from += BLOCKS_PER_READ
-    ) {
-      const cached = run.blocks.slice(from, Math.min(end, from + BLOCKS_PER_READ));
-      const values = await this.read(cached.flatMap((block, at) => (block ? [] : [blockKey(run.id, from + at)])));
-      for (const block of cached) yield block ?? new Block(values.shift() as Buffer, run.shape);
+    let from = Math.max(0, run.blocksBefore(prefix, 0, prefix.length, false) - 1);
+    // The next few are read while these are used.
+    for (let next = this.readBlocks(run, from, end); from < end; ) {
+      const blocks = await next;
+      from += BLOCKS_PER_READ;
+      next = this.readBlocks(run, from, end);
+      next.catch(() => {});
+      yield* blocks;
     }
   }
 
@@ -159,7 +169,9 @@ export class Pager {
     this.recount(this.used);
     const budget = Math.max(this.memoryBytes * CACHE_SHARE - otherBytes, this.memoryBytes * CACHE_SHARE * BLOCK_SHARE);
     if (this.cachedBytes <= budget) return;
-    const residents = [...this.residents.keys()].sort((a, b) => a.lastUsed - b.lastUsed);
+    const residents = [...this.residents.keys()].sort(
+      (a, b) => a.lastUsed - b.lastUsed || blockBytesOf(b) - blockBytesOf(a),
+    );
     await this.evict(residents, budget);
     this.recount(residents);
   }
@@ -199,7 +211,16 @@ export class Pager {
       if (tableBytes + blockBytes <= target) break;
       blockBytes -= blockBytesOf(resident);
       for (const run of resident.runs) run.forgetBlocks();
+      // The filter of one that is still in use spares it from reading them all back.
+      if (resident.lastUsed < this.clock - FILTER_PASSES) resident.forgetFilter();
+      blockBytes += resident.filterBytes;
     }
+  }
+
+  private async readBlocks(run: Run, from: number, end: number): Promise<Block[]> {
+    const cached = run.blocks.slice(from, Math.min(end, from + BLOCKS_PER_READ));
+    const values = await this.read(cached.flatMap((block, at) => (block ? [] : [blockKey(run.id, from + at)])));
+    return cached.map((block) => block ?? new Block(values.shift() as Buffer, run.shape));
   }
 
   private async read(keys: Buffer[]): Promise<Buffer[]> {
@@ -210,8 +231,8 @@ export class Pager {
   }
 }
 
-function blockBytesOf({ runs }: Resident): number {
-  let bytes = 0;
+function blockBytesOf({ runs, filterBytes }: Resident): number {
+  let bytes = filterBytes;
   for (const run of runs) bytes += run.cachedBytes;
   return bytes;
 }

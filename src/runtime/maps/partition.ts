@@ -1,24 +1,44 @@
 /**
- * One slice of a map, or the whole of an unsliced one: sorted runs on disk, and over them a table of the
- * groups that are in use. A late row loads and rewrites its own group, never the slice.
+ * One slice of a map, or the whole of an unsliced one: sorted runs on disk, and over them a table of the groups
+ * that are in use. A row that no run has is added without loading its group, and is saved as a patch. A change
+ * to a saved row loads and rewrites its own group, never the slice.
  */
 import type { MapSpec } from '../../compiler/program.js';
-import { compareWords, NO_KEY, type Rows } from '../rows.js';
-import type { Scalars } from '../scalars.js';
-import type { Groups, Shape } from './block.js';
-import { GroupTable } from './group-table.js';
+import { compareWords, NO_KEY, Rows } from '../rows.js';
+import { GroupTable, LOADED, SEARCHED } from './group-table.js';
+import type { Groups, Shape } from './groups.js';
+import { KeyFilter } from './key-filter.js';
 import { mergeRuns } from './merge.js';
+import { packTable } from './pack-table.js';
 import type { Pager, Resident } from './pager.js';
+import { SPAN } from './probe.js';
 import { Run } from './run.js';
-import { sortByKey } from './sort.js';
 
 /** In place of a group or a row: there is none. */
 export const NONE = -1;
 /** In place of a group or a row: its block has been requested from the pager. */
 export const ON_DISK = -2;
 
+/** What has to be in the table before a change: its whole group, or only its own row if there is one. */
+export type Need = 'group' | 'row';
+
+/** Space that a map's partitions share. */
+export interface Scratch {
+  groups: Groups;
+  saved: Rows;
+}
+
 const MAX_RUNS = 6;
 const GROUPS_WORTH_A_RUN = 64;
+/** A group this small is loaded, since a patch would save nothing. */
+const MAX_UNPATCHED_ROWS = 4;
+/** Putting this many keys in a filter costs about as much as searching the runs for one. */
+const KEYS_PER_SEARCH = 16;
+const MIN_FILTERED_ENTRIES = 256;
+
+const SPAN_GROUPS = new Int32Array(SPAN);
+const SPAN_ABSENT = new Int32Array(SPAN);
+const NO_ROWS = new Rows(0, 0);
 
 export class Partition implements Resident {
   lastUsed = 0;
@@ -28,33 +48,87 @@ export class Partition implements Resident {
   /** Whether the table has every group, so that a key which is not in it is nowhere. */
   isComplete = true;
   readonly shape: Shape;
+  private filter: KeyFilter | null = null;
+  /** How many rows have been looked for in the runs or the filter. */
+  private searches = 0;
 
   constructor(
     private readonly spec: MapSpec,
     private readonly pager: Pager,
-    private readonly scalars: Scalars,
-    /** Scratch space, shared by the map's partitions. */
-    private readonly scratch: Groups,
+    private readonly scratch: Scratch,
   ) {
-    this.shape = scratch.shape;
+    this.shape = scratch.groups.shape;
   }
 
   get tableBytes(): number {
     return this.loaded?.memoryBytes ?? 0;
   }
 
+  get filterBytes(): number {
+    return this.filter?.memoryBytes ?? 0;
+  }
+
   /** If there is none yet, it takes `empty`. */
   table(empty?: GroupTable): GroupTable {
     this.use();
     if (this.loaded) return this.loaded;
-    this.loaded = empty ?? new GroupTable(this.spec, this.scalars);
+    this.loaded = empty ?? new GroupTable(this.spec);
     return this.loaded;
   }
 
   /** Brings the group with the key at `source[at]` into the table, and returns its number, NONE or ON_DISK. */
   open(source: Float64Array, at: number): number {
-    const group = this.table().groups.find(source, at);
-    return group >= 0 || this.isComplete ? group : this.load(source, at);
+    const table = this.table();
+    const group = table.groups.find(source, at);
+    if (this.isComplete || (group >= 0 && table.states[group] & LOADED)) return group;
+    if (!this.readSaved(source, at, this.scratch.saved)) return ON_DISK;
+    table.openGroups(source, at, 0, 1, SPAN_GROUPS);
+    table.load(SPAN_GROUPS[0], this.scratch.saved);
+    return SPAN_GROUPS[0];
+  }
+
+  /** Makes up to `SPAN` rows of an incomplete partition ready to change. Those that wait for a block go to `pending`. */
+  prepare({ words, width }: Rows, from: number, count: number, need: Need, pending: Rows): void {
+    const table = this.table();
+    const { saved } = this.scratch;
+    const isFlat = this.spec.groupWidth === this.spec.keyWidth;
+    const seeksRows = isFlat || need === 'row';
+    table.openGroups(words, from, width, count, SPAN_GROUPS);
+    const filter = seeksRows ? this.filter : null;
+    filter?.test(words, from, width, count, SPAN_ABSENT);
+    for (let index = 0, at = from; index < count; index++, at += width) {
+      const group = SPAN_GROUPS[index];
+      const state = table.states[group];
+      if (state & LOADED) continue;
+      if (seeksRows) this.searches++;
+      if (filter && SPAN_ABSENT[index] !== 0) {
+        if (isFlat) table.load(group, NO_ROWS);
+      } else if (!this.readSaved(words, at, saved)) pending.copy(words, at);
+      // A group is searched only once, so that many rows for a large one do not read it many times.
+      else if (!seeksRows || state & SEARCHED || saved.count <= MAX_UNPATCHED_ROWS || this.hasKey(saved, words, at))
+        table.load(group, saved);
+      else table.states[group] |= SEARCHED;
+    }
+  }
+
+  /** Whether so many rows have been looked for that a filter would have been cheaper. */
+  get wantsFilter(): boolean {
+    if (this.filter) return false;
+    const entries = this.entriesFrom(0);
+    const hasRoom = entries * 4 <= this.pager.maxFilterBytes;
+    return hasRoom && entries >= MIN_FILTERED_ENTRIES && this.searches * KEYS_PER_SEARCH > entries;
+  }
+
+  async buildFilter(): Promise<void> {
+    const filter = new KeyFilter(this.spec.keyWidth, this.shape.width, this.entriesFrom(0));
+    for (const run of this.runs) for await (const block of this.pager.blocksOf(run, NO_KEY)) filter.add(block);
+    this.filter = filter;
+    this.use();
+  }
+
+  forgetFilter(): void {
+    this.filter = null;
+    this.searches = 0;
   }
 
   /** Fills `rows` with a group as the runs have it. Returns false if it has had to request blocks instead. */
@@ -74,8 +148,8 @@ export class Partition implements Resident {
       }
       const group = block.findGroup(source, at);
       if (group < 0) continue;
-      if (!waits) block.unpackRows(group, group + 1, rows);
-      break;
+      if (!waits) block.appendRows(group, group + 1, rows);
+      if (!block.isPatch(group)) break;
     }
     return !waits;
   }
@@ -88,7 +162,7 @@ export class Partition implements Resident {
     const groups = table.dirtyGroups.filter(
       (group) => compareWords(words, group * width, prefix, 0, prefix.length) === 0,
     );
-    return [...this.runs, this.pack(table, groups)];
+    return [...this.runs, packTable(table, groups, this.isComplete, this.scratch.groups)];
   }
 
   /** Spares later readers from packing the same changes again, as long as that does not pile up runs. */
@@ -96,28 +170,17 @@ export class Partition implements Resident {
     if (this.runs.length < MAX_RUNS && (this.loaded?.dirtyGroups.length ?? 0) >= GROUPS_WORTH_A_RUN) this.seal();
   }
 
-  /** Moves what has changed into a run. */
-  private seal(): void {
-    const table = this.loaded;
-    if (!table?.dirtyGroups.length) return;
-    const replacesAll = this.isComplete && table.dirtyGroups.length * 4 >= table.groups.count;
-    const groups = replacesAll ? table.filledGroups() : table.dirtyGroups;
-    this.replaceRuns(replacesAll ? 0 : this.runs.length, this.pack(table, groups));
-    table.markSaved();
-  }
-
   /** With `merges` at 'all', nothing that was deleted stays in any run. */
   async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
     this.seal();
     // Each run stays at least twice the size of those after it, so a row is rewritten O(log n) times.
     let from = this.runs.length - 1;
-    for (let entries = 0; from > 0; from--) {
-      entries += this.runs[from].entries;
-      if (merges === 'similar' && from < MAX_RUNS && entries * 2 < this.runs[from - 1].entries) break;
+    for (; from > 0; from--) {
+      if (merges === 'similar' && from < MAX_RUNS && this.entriesFrom(from) * 2 < this.runs[from - 1].entries) break;
     }
     if (from >= this.runs.length - 1) return;
     const merged = new Run(this.shape);
-    for await (const groups of mergeRuns(this.pager, this.runs.slice(from), NO_KEY, from > 0)) merged.append(groups);
+    for await (const groups of mergeRuns(this.pager, this.runs.slice(from), from > 0)) merged.append(groups);
     this.replaceRuns(from, merged);
   }
 
@@ -134,38 +197,43 @@ export class Partition implements Resident {
     this.pager.forget(this);
   }
 
+  /** Moves what has changed into a run. */
+  private seal(): void {
+    const table = this.loaded;
+    if (!table?.dirtyGroups.length) return;
+    const { dirtyGroups, states } = table;
+    const replacesAll = this.isComplete && dirtyGroups.length * 4 >= table.groups.count;
+    const run = packTable(
+      table,
+      replacesAll ? table.filledGroups() : dirtyGroups,
+      this.isComplete,
+      this.scratch.groups,
+    );
+    for (const block of run.blocks) if (block) this.filter?.add(block);
+    if (this.filter?.isFull) this.filter = null;
+    this.replaceRuns(replacesAll ? 0 : this.runs.length, run);
+    // A group that is not loaded may hold only rows that no run has.
+    if (!this.isComplete && dirtyGroups.some((group) => !(states[group] & LOADED))) this.loaded = null;
+    else table.markSaved();
+    this.use();
+  }
+
+  private hasKey({ words, width, end }: Rows, key: Float64Array, keyAt: number): boolean {
+    const { groupWidth, keyWidth } = this.spec;
+    for (let at = groupWidth; at < end; at += width) {
+      if (compareWords(words, at, key, keyAt + groupWidth, keyWidth - groupWidth) === 0) return true;
+    }
+    return false;
+  }
+
+  private entriesFrom(first: number): number {
+    let entries = 0;
+    for (let index = first; index < this.runs.length; index++) entries += this.runs[index].entries;
+    return entries;
+  }
+
   private use(): void {
     if (this.lastUsed !== this.pager.clock) this.pager.use(this);
-  }
-
-  private load(source: Float64Array, at: number): number {
-    const saved = this.scratch.rows;
-    if (!this.readSaved(source, at, saved)) return ON_DISK;
-    const table = this.table();
-    const group = table.openGroup(source, at);
-    const { words, width, end } = saved;
-    for (let from = 0; from < end; from += width) table.restore(group, words, from);
-    return group;
-  }
-
-  private pack(table: GroupTable, groups: number[]): Run {
-    const { words: keys, width: stride } = table.groups;
-    const { words } = table;
-    const sorted = sortByKey(groups, keys, stride, this.shape.groupWidth);
-    const { rows, ends } = table.rowsOf(sorted);
-    const run = new Run(this.shape);
-    const block = this.scratch;
-    block.clear();
-    for (let index = 0, first = 0; index < sorted.length; index++) {
-      block.rows.count = ends[index] - first;
-      block.endGroup(keys, sorted[index] * stride, block.rows.count);
-      if (!block.isFull && index + 1 < sorted.length) continue;
-      block.rows.gather(words, rows.subarray(first, ends[index]), this.shape.groupWidth);
-      run.append(block);
-      block.clear();
-      first = ends[index];
-    }
-    return run;
   }
 
   private replaceRuns(from: number, run: Run): void {

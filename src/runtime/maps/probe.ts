@@ -1,64 +1,124 @@
-/** The inner loop of every hash table, unrolled for one shape of key. That makes it twice as fast as a loop over the words. */
+/** The inner loops of every hash table, unrolled for one shape of row. */
 import { randomInt } from 'node:crypto';
 import type { Column } from '../../rows/types.js';
+
+/** How many keys are looked up together. Their rows stay in the processor's nearest caches until they are used. */
+export const SPAN = 256;
+
+/** A smaller table is in the processor's cache already. */
+const MIN_WARMED_SLOTS = 1 << 15;
 
 export interface Probed {
   /** Pairs of (hash, row + 1), probed linearly. */
   slots: Int32Array;
   words: Float64Array;
-  width: number;
-  /** Set by each probe. */
-  hash: number;
+  size: number;
+  free: number[];
 }
+
+type ForEachKey = (
+  table: Probed,
+  source: Float64Array,
+  at: number,
+  stride: number,
+  count: number,
+  rows: Int32Array,
+) => void;
 
 export interface Probe {
   /** The slot that has the key at `source[at]`, or else the empty slot where it belongs. */
   slotOf(table: Probed, source: Float64Array, at: number): number;
-  /** Fills `hashes` for the keys that start at `source[at]`, `stride` apart. */
-  hashAll(source: Float64Array, at: number, stride: number, hashes: Int32Array, count: number): void;
+  /** Gives the row of each key, or -1. */
+  findAll: ForEachKey;
+  /** Gives the row of each key, or `~row` where it added one. The table must have room for them all. */
+  upsertAll: ForEachKey;
 }
 
 const word = new Float64Array(1);
-const halves = new Int32Array(word.buffer);
+const scratch = { word, halves: new Int32Array(word.buffer), hashes: new Int32Array(SPAN) };
 const probes = new Map<string, Probe>();
 
-export function probeFor(key: Pick<Column, 'type'>[]): Probe {
+export function probeFor(key: Pick<Column, 'type'>[], width: number): Probe {
   // The low 32 bits of the integer tell the other types' values apart. These need all their bits hashed.
   const wide = key.map(({ type }) => type.kind === 'double' || type.kind === 'bigint' || type.kind === 'decimal');
-  const probe = probes.get(wide.join()) ?? generate(wide);
-  probes.set(wide.join(), probe);
+  const shape = `${wide} ${width}`;
+  const probe = probes.get(shape) ?? generate(wide, width);
+  probes.set(shape, probe);
   return probe;
 }
 
-function generate(wide: boolean[]): Probe {
-  // Nothing stored depends on a hash, so secret multipliers cost nothing, and no one can choose keys that collide.
-  const mixIn = (value: string): string =>
-    `hash = Math.imul(hash ^ ${value}, ${(randomInt(2 ** 31) * 2 + 1) | 0}); hash ^= hash >>> 16;`;
+/** Nothing stored depends on a hash, so secret multipliers cost nothing, and no one can choose keys that collide. */
+export const secretMultiplier = (): number => (randomInt(2 ** 31) * 2 + 1) | 0;
+
+function generate(wide: boolean[], width: number): Probe {
+  const mixIn = (value: string): string => `hash = (hash + Math.imul(${value}, ${secretMultiplier()})) | 0;`;
+  const mixWhole = (value: string): string =>
+    `word[0] = ${value}; ${mixIn('halves[1] ^ (halves[1] >>> 16)')} ${mixIn('halves[0] ^ (halves[0] >>> 16)')}`;
+  const reading = wide.map((_, i) => `const k${i} = source[at + ${i}];`).join('\n');
   const hashing = `
-    let hash = ${randomInt(2 ** 30)};
-    ${wide.map((_, i) => `const k${i} = source[at + ${i}];`).join('\n')}
-    ${wide.map((isWide, i) => (isWide ? `word[0] = k${i}; ${mixIn('halves[1]')} ${mixIn('halves[0]')}` : mixIn(`k${i}`))).join('\n')}
-    hash = Math.imul(hash, 0x735a2d97);
-    hash = (hash ^ (hash >>> 15)) >> 2;`;
-  const code = `return {
-    slotOf(table, source, at) {
-      ${hashing}
-      table.hash = hash;
-      const { slots, words, width } = table, mask = slots.length - 2;
-      for (let slot = (hash << 1) & mask; ; slot = (slot + 2) & mask) {
-        const entry = slots[slot + 1];
-        if (entry === 0) return slot;
-        if (slots[slot] !== hash) continue;
-        const own = (entry - 1) * width;
-        if (${['true', ...wide.map((_, i) => `words[own + ${i}] === k${i}`)].join(' && ')}) return slot;
-      }
-    },
-    hashAll(source, at, stride, hashes, count) {
+    let hash = 0;
+    ${wide.map((isWide, i) => (isWide ? mixWhole(`k${i}`) : mixIn(`k${i}`))).join('\n')}
+    hash = Math.imul(hash ^ (hash >>> 16), 0x735a2d97);
+    hash ^= hash >>> 15;`;
+  const probing = `
+    let slot = (hash << 1) & mask, entry;
+    while ((entry = slots[slot + 1]) !== 0) {
+      const own = (entry - 1) * ${width};
+      if (${['slots[slot] === hash', ...wide.map((_, i) => `words[own + ${i}] === k${i}`)].join(' && ')}) break;
+      slot = (slot + 2) & mask;
+    }`;
+  const opening = 'const { slots, words } = table, mask = slots.length - 2;';
+  const forEachKey = (body: string): string => `(table, source, from, stride, count, rows) {
+    warm(table, source, from, stride, count, rows);
+    ${opening}
+    for (let index = 0, at = from; index < count; index++, at += stride) {
+      ${reading}
+      const hash = hashes[index];
+      ${probing}
+      ${body}
+    }
+  }`;
+  const cells = Array.from({ length: width }, (_, i) => `words[row * ${width} + ${i}] = ${i in wide ? `k${i}` : 0};`);
+
+  // A miss that the next step depends on costs ten times what one costs in a loop of independent reads. So the
+  // slots are read first, then a guess at each row, with no branch to wait for: row 0 unless the hash matches.
+  const code = `
+    function warm(table, source, at, stride, count, rows) {
       for (let index = 0; index < count; index++, at += stride) {
+        ${reading}
         ${hashing}
         hashes[index] = hash;
       }
-    },
-  };`;
-  return new Function('word', 'halves', code)(word, halves);
+      ${opening}
+      if (slots.length < ${MIN_WARMED_SLOTS}) return;
+      for (let index = 0; index < count; index++) {
+        const slot = (hashes[index] << 1) & mask, difference = slots[slot] ^ hashes[index], row = slots[slot + 1] - 1;
+        rows[index] = row & ~((difference | (0 - difference) | row) >> 31);
+      }
+      let sum = 0;
+      for (let index = 0; index < count; index++) {
+        const own = rows[index] * ${width};
+        sum += words[own] + words[own + ${width - 1}];
+      }
+      word[0] = sum;
+    }
+    return {
+      slotOf(table, source, at) {
+        ${opening}
+        ${reading}
+        ${hashing}
+        ${probing}
+        return slot;
+      },
+      findAll${forEachKey('rows[index] = entry - 1;')},
+      upsertAll${forEachKey(`
+        rows[index] = entry - 1;
+        if (entry !== 0) continue;
+        const row = table.free.length > 0 ? table.free.pop() : table.size++;
+        ${cells.join('\n')}
+        slots[slot] = hash;
+        slots[slot + 1] = row + 1;
+        rows[index] = ~row;`)},
+    };`;
+  return new Function('scratch', `const { word, halves, hashes } = scratch;\n${code}`)(scratch);
 }

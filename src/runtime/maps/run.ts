@@ -1,5 +1,6 @@
 import { compareWords, Rows } from '../rows.js';
-import { Block, type Groups, type Shape } from './block.js';
+import { Block } from './block.js';
+import type { Groups, Shape } from './groups.js';
 
 /** An immutable, sorted sequence of blocks. Only the first key of each block has to stay in memory. */
 export class Run {
@@ -42,7 +43,7 @@ export class Run {
   append(groups: Groups): void {
     if (groups.keys.count === 0) return;
     this.firstKeys.copy(groups.keys.words, 0);
-    this.entries += groups.keys.count + groups.rows.count;
+    this.entries += groups.entries;
     this.cache(this.blockCount - 1, Block.of(groups));
   }
 

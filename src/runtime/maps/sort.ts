@@ -1,3 +1,4 @@
+import { NULL } from '../../rows/types.js';
 import { compareWords } from '../rows.js';
 
 const DIGIT_BITS = 11;
@@ -7,9 +8,9 @@ const SHORT = 64;
  * Sorts row numbers by the first `keyWidth` words of their rows. Keys are mostly integers in a narrow
  * range, which a radix sort orders several times as fast as comparisons do.
  */
-export function sortByKey(rows: number[], words: Float64Array, width: number, keyWidth: number): ArrayLike<number> {
-  const byComparison = (): number[] =>
-    rows.toSorted((a, b) => compareWords(words, a * width, words, b * width, keyWidth));
+export function sortByKey(rows: number[], words: Float64Array, width: number, keyWidth: number): Int32Array {
+  const byComparison = (): Int32Array =>
+    new Int32Array(rows.toSorted((a, b) => compareWords(words, a * width, words, b * width, keyWidth)));
   if (rows.length < SHORT) return byComparison();
   let order = new Int32Array(rows);
   let spare = new Int32Array(rows.length);
@@ -21,7 +22,8 @@ export function sortByKey(rows: number[], words: Float64Array, width: number, ke
     if (!(highest - lowest <= Number.MAX_SAFE_INTEGER)) return byComparison();
     // A column wider than 32 bits is sorted in two halves, the low one first.
     for (let unit = 1; unit <= highest - lowest; unit *= 2 ** 32) {
-      for (let i = 0; i < order.length; i++) keys[i] = (words[order[i] * width + column] - lowest) / unit;
+      for (let i = 0; i < order.length; i++)
+        keys[i] = (Math.min(words[order[i] * width + column], highest) - lowest) / unit;
       for (let shift = 0; shift < 32 && unit * 2 ** shift <= highest - lowest; shift += DIGIT_BITS) {
         distribute(order, keys, spare, spareKeys, counts, shift);
         [order, spare, keys, spareKeys] = [spare, order, spareKeys, keys];
@@ -31,7 +33,7 @@ export function sortByKey(rows: number[], words: Float64Array, width: number, ke
   return order;
 }
 
-/** Infinite unless the words are all integers. */
+/** Infinite unless the words are all integers. NULL counts as one more than the highest of them. */
 function rangeOf(
   rows: Int32Array,
   words: Float64Array,
@@ -40,13 +42,16 @@ function rangeOf(
 ): { lowest: number; highest: number } {
   let lowest = Number.POSITIVE_INFINITY;
   let highest = Number.NEGATIVE_INFINITY;
+  let hasNull = false;
   for (let i = 0; i < rows.length; i++) {
     const word = words[rows[i] * width + column];
-    if (Math.floor(word) !== word) return { lowest: 0, highest: Number.POSITIVE_INFINITY };
+    hasNull ||= word === NULL;
+    if (word === NULL) continue;
+    if (!Number.isSafeInteger(word)) return { lowest: 0, highest: Number.POSITIVE_INFINITY };
     if (word < lowest) lowest = word;
     if (word > highest) highest = word;
   }
-  return lowest === highest ? { lowest: 0, highest: 0 } : { lowest, highest };
+  return lowest > highest ? { lowest: 0, highest: 0 } : { lowest, highest: hasNull ? highest + 1 : highest };
 }
 
 function distribute(

@@ -1,15 +1,25 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
-import { compareWords, NO_KEY, Rows } from '../rows.js';
+import { NO_KEY, Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
-import { Groups } from './block.js';
 import { GroupTable } from './group-table.js';
+import { Groups } from './groups.js';
 import { scanRuns } from './merge.js';
 import type { Pager } from './pager.js';
-import { NONE, ON_DISK, Partition } from './partition.js';
+import { type Need, NONE, ON_DISK, Partition, type Scratch } from './partition.js';
+import { SPAN } from './probe.js';
 import type { Run } from './run.js';
 
 /** For each partition, its slice and then the numbers of its runs. */
 export type SavedMap = number[][];
+
+/** A few neighbouring changes to one partition, and the table's row for each. */
+export interface Span {
+  table: GroupTable;
+  /** Where the first change starts. */
+  at: number;
+  count: number;
+  rows: Int32Array;
+}
 
 /** How many slices of a feed stay unpacked, to take its late rows: more while the cache has room to spare. */
 const WHOLE_SLICES = { roomy: 32, tight: 12 };
@@ -19,7 +29,8 @@ export class StoredMap {
   /** By slice; an unsliced map has one, at 0. */
   readonly partitions = new Map<number, Partition>();
   private readonly isSliced: boolean;
-  private readonly scratch: Groups;
+  private readonly scratch: Scratch;
+  private readonly spanRows = new Int32Array(SPAN);
   private recentSlice = Number.NaN;
   private recent: Partition | undefined;
   /** The latest slices, oldest first. */
@@ -33,7 +44,8 @@ export class StoredMap {
     private readonly scalars: Scalars,
   ) {
     this.isSliced = spec.sliceOf !== null;
-    this.scratch = new Groups({ width: widthOf(spec), groupWidth: spec.groupWidth });
+    const width = widthOf(spec);
+    this.scratch = { groups: new Groups({ width, groupWidth: spec.groupWidth }), saved: new Rows(width) };
   }
 
   partitionOf(source: Float64Array, at: number): Partition | undefined {
@@ -45,7 +57,7 @@ export class StoredMap {
     return this.recent;
   }
 
-  /** The table in which to change a row. Its group must have been loaded in this pass. */
+  /** The table in which to change a row. It must have been loaded in this pass. */
   tableOf(source: Float64Array, at: number): GroupTable {
     const partition = this.partitionOf(source, at);
     if (partition) return partition.table();
@@ -53,11 +65,6 @@ export class StoredMap {
     const newest = slice > this.newestSlice ? this.partitions.get(this.newestSlice)?.loaded : null;
     const empty = newest ? this.tableForNewSlice(newest) : undefined;
     return this.create(slice).table(empty);
-  }
-
-  /** See `GroupTable.warm`. Rows near each other are mostly of one slice, so it goes by the first. */
-  warm(source: Float64Array, at: number, stride: number, end: number): number {
-    return this.partitionOf(source, at)?.loaded?.warm(source, at, stride, end) ?? at + stride;
   }
 
   /** The first row of a group, NONE or ON_DISK. */
@@ -68,15 +75,58 @@ export class StoredMap {
     return group < 0 ? group : partition.table().first(group);
   }
 
-  /** Loads the group of each of `rows`. */
-  async load(rows: Rows): Promise<void> {
-    for (let pending = this.openAll(rows); pending; pending = this.openAll(pending)) await this.pager.fetch();
+  /** Brings into memory what the runs have of each of `rows`. */
+  async load(rows: Rows, need: Need): Promise<void> {
+    for (let pending = rows; pending.count > 0; await this.pager.fetch()) {
+      const missed = new Rows(rows.width, 0);
+      for (let row = 0, count = 0; row < pending.count; row += count) {
+        const at = row * rows.width;
+        count = this.spanFrom(pending, row);
+        const partition = this.partitionOf(pending.words, at);
+        if (!partition || partition.isComplete) continue;
+        if (partition.wantsFilter) await partition.buildFilter();
+        partition.prepare(pending, at, count, need, missed);
+      }
+      pending = missed;
+    }
   }
 
-  /** `map[key] += values`, for each of `rows`. */
-  async add(rows: Rows): Promise<void> {
-    await this.load(rows);
-    this.addLoaded(rows);
+  /** Finds the row of each change, which must have been loaded, or adds it with zero values. No row moves during a `visit`. */
+  locate(changes: Rows, visit: (span: Span) => void): void {
+    const { words, width } = changes;
+    const rows = this.spanRows;
+    for (let row = 0, count = 0; row < changes.count; row += count) {
+      const at = row * width;
+      count = this.spanFrom(changes, row);
+      const table = this.tableOf(words, at);
+      table.locate(words, at, width, count, rows);
+      visit({ table, at, count, rows });
+    }
+  }
+
+  /** `map[key] += values`, for each of `changes`, which are laid out as the map's rows. `visit` sees each span once it is added. */
+  async add(changes: Rows, visit?: (span: Span) => void): Promise<void> {
+    await this.load(changes, 'row');
+    this.locate(changes, (span) => {
+      this.addValues(span, changes, this.spec.columns.length);
+      span.table.removeEmpty(span.rows, span.count);
+      visit?.(span);
+    });
+  }
+
+  /** Adds the values that each change has from `offset` on to its row's. */
+  addValues({ table, at, count, rows }: Span, { words: source, width: stride }: Rows, offset: number): void {
+    const { words, width } = table;
+    const { columns, values } = this.spec;
+    for (let value = 0; value < values.length; value++) {
+      const own = columns.length + value;
+      for (let index = 0, from = at + offset + value; index < count; index++, from += stride) {
+        const to = rows[index] * width + own;
+        const sum = words[to] + source[from];
+        if (Math.abs(sum) <= Number.MAX_SAFE_INTEGER) words[to] = sum;
+        else words[to] = this.scalars.add(words[to], source[from]);
+      }
+    }
   }
 
   /** The rows whose keys start with `prefix`, which names the slice and is a whole key or no longer than a group's. */
@@ -128,7 +178,10 @@ export class StoredMap {
     const saved: SavedMap = [];
     for (const [slice, partition] of this.partitions) {
       const isIdle = this.isSliced && !partition.loaded?.dirtyGroups.length;
-      if (isIdle) await partition.evictTable();
+      if (isIdle) {
+        await partition.evictTable();
+        partition.forgetFilter();
+      }
       await partition.save(merges);
       if (partition.runs.length === 0) this.drop(slice);
       else saved.push([slice, ...partition.runs.map(({ id }) => id)]);
@@ -162,11 +215,11 @@ export class StoredMap {
     this.wholeSlices = whole;
     this.retired = oldest?.loaded ? { partition: oldest, table: oldest.loaded } : null;
     for (const partition of surplus) this.pager.retire(partition);
-    return spare ?? new GroupTable(this.spec, this.scalars, newest);
+    return spare ?? new GroupTable(this.spec, newest);
   }
 
   private create(slice: number): Partition {
-    const partition = new Partition(this.spec, this.pager, this.scalars, this.scratch);
+    const partition = new Partition(this.spec, this.pager, this.scratch);
     this.partitions.set(slice, partition);
     if (slice > this.newestSlice) this.wholeSlices.push(partition);
     this.newestSlice = Math.max(this.newestSlice, slice);
@@ -174,24 +227,12 @@ export class StoredMap {
     return partition;
   }
 
-  /** Returns the rows whose groups are still on disk, if there are any. */
-  private openAll({ words, width, count }: Rows): Rows | null {
-    let pending: Rows | null = null;
-    for (let row = 0, at = 0; row < count; row++, at += width) {
-      const partition = this.partitionOf(words, at);
-      if (!partition || partition.isComplete) continue;
-      const isAsBefore = row > 0 && compareWords(words, at, words, at - width, this.spec.groupWidth) === 0;
-      if (isAsBefore || partition.open(words, at) !== ON_DISK) continue;
-      pending ??= new Rows(width);
-      pending.copy(words, at);
-    }
-    return pending;
-  }
-
-  private addLoaded({ words, width, end }: Rows): void {
-    for (let at = 0, warmed = 0; at < end; at += width) {
-      if (at >= warmed) warmed = this.warm(words, at, width, end);
-      this.tableOf(words, at).add(words, at);
-    }
+  /** How many of the rows from `first` on can be looked up together. */
+  private spanFrom({ words, width, count: total }: Rows, first: number): number {
+    const most = Math.min(SPAN, total - first);
+    if (!this.isSliced) return most;
+    let count = 1;
+    while (count < most && words[(first + count) * width] === words[first * width]) count++;
+    return count;
   }
 }

@@ -5,8 +5,8 @@ import { NULL } from '../../rows/types.js';
 import { addFloat, readFloat } from '../float-sum.js';
 import type { Comparator } from '../linker.js';
 import type { GroupTable } from '../maps/group-table.js';
-import type { StoredMap } from '../maps/stored-map.js';
-import { copyWords, type Rows } from '../rows.js';
+import type { Span, StoredMap } from '../maps/stored-map.js';
+import { copyWords, Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 
@@ -24,6 +24,15 @@ interface Slot {
   compare: Comparator | null;
 }
 
+/** The values of one argument, with their counts. */
+interface Multiset {
+  map: StoredMap;
+  argument: number;
+  slots: Slot[];
+  /** This pass's changes to it: the group's key, the value, its weight, and the group's row in the aggregate's table. */
+  entries: Rows;
+}
+
 /**
  * GROUP BY. Counts and exact sums arrive ready to add. Min, max and count distinct keep every value
  * with its count, because anything less goes wrong once the values that it kept are deleted.
@@ -35,9 +44,11 @@ export class Aggregate extends StoredOperator {
   private readonly slots: Slot[];
   private readonly floatSums: Slot[];
   private readonly extremes: Slot[];
-  private readonly multisets: { map: StoredMap; argument: number; slots: Slot[] }[];
-  /** A row of a multiset. */
-  private readonly entry: Float64Array;
+  private readonly multisets: Multiset[];
+  /** The rows that this pass has changed, by table. */
+  private readonly touched = new Map<GroupTable, number[]>();
+  /** The keys of those that have lost a min or a max. */
+  private readonly lost: Rows;
 
   constructor(
     private readonly stage: StageOf<'aggregate'>,
@@ -52,16 +63,30 @@ export class Aggregate extends StoredOperator {
     this.extremes = this.slots.filter(({ compare }) => compare);
     this.multisets = stage.multisets.flatMap((spec, argument) => {
       const slots = this.slots.filter((slot) => slot.argument === argument && slot.fn !== 'floatSum');
-      return spec ? [{ map: wiring.map(spec), argument, slots }] : [];
+      return spec ? [{ map: wiring.map(spec), argument, slots, entries: new Rows(this.keyCount + 3) }] : [];
     });
-    this.entry = new Float64Array(this.keyCount + 2);
+    this.lost = new Rows(this.keyCount);
   }
 
   async run(): Promise<void> {
     const changes = this.input.output;
     if (changes.count === 0) return;
-    for (const { map } of [this, ...this.multisets]) await map.load(changes);
-    this.apply(changes, this.wiring.isRead(this.stage));
+    const emits = this.wiring.isRead(this.stage);
+    await this.map.load(changes, 'group');
+    this.map.locate(changes, (span) => this.apply(span, changes, emits));
+    for (const multiset of this.multisets) {
+      const { map, entries } = multiset;
+      await map.load(entries, 'row');
+      map.locate(entries, (span) => this.countValues(span, multiset));
+      entries.clear();
+    }
+    for (const multiset of this.multisets) {
+      await multiset.map.load(this.lost, 'group');
+      for (let index = 0; index < this.lost.count; index++) this.findExtremes(multiset, index * this.keyCount);
+    }
+    this.lost.clear();
+    for (const [table, rows] of this.touched) this.finish(table, rows, emits);
+    this.touched.clear();
   }
 
   override present(words: Float64Array, at: number, sign: 1 | -1, out: Rows): void {
@@ -75,83 +100,97 @@ export class Aggregate extends StoredOperator {
     out.words[to] = sign;
   }
 
-  private apply({ words, width, end }: Rows, emits: boolean): void {
-    const { keyCount, floatSums, multisets } = this;
+  private apply(span: Span, changes: Rows, emits: boolean): void {
+    const { keyCount, scalars } = this;
+    const { table, count, rows } = span;
+    const { words, width } = changes;
     const weightAt = this.stage.input.columns.length;
-    const tables: GroupTable[] = [];
-    const touched: number[] = [];
-    for (let at = 0, warmed = 0; at < end; at += width) {
-      if (at >= warmed) warmed = this.map.warm(words, at, width, end);
-      const table = this.map.tableOf(words, at);
-      const row = table.upsert(words, at);
-      const own = row * table.width;
-      if (table.markOf(row) === 0) {
-        table.setMark(row, TOUCHED);
-        tables.push(table);
-        touched.push(row);
-        if (table.inserted) for (const { offset } of this.extremes) table.words[own + offset] = NULL;
-        else if (emits) this.present(table.words, own, -1, this.output);
+    this.touch(span, emits);
+    this.map.addValues(span, changes, weightAt);
+    for (const { offset, argument } of this.floatSums) {
+      for (let index = 0, at = span.at; index < count; index++, at += width) {
+        const value = words[at + keyCount + argument];
+        if (value !== NULL)
+          addFloat(table.words, rows[index] * table.width + offset, value, words[at + weightAt], scalars);
       }
-      table.addValues(row, words, at + weightAt);
-      if (words[at + weightAt] === 0) continue;
-      for (let i = 0; i < floatSums.length; i++) {
-        const value = words[at + keyCount + floatSums[i].argument];
-        if (value !== NULL) addFloat(table.words, own + floatSums[i].offset, value, words[at + weightAt], this.scalars);
+    }
+    for (const { entries, argument } of this.multisets) {
+      for (let index = 0, at = span.at; index < count; index++, at += width) {
+        const value = words[at + keyCount + argument];
+        if (value === NULL || words[at + weightAt] === 0) continue;
+        const to = entries.append();
+        copyWords(words, at, entries.words, to, keyCount);
+        entries.words[to + keyCount] = value;
+        entries.words[to + keyCount + 1] = words[at + weightAt];
+        entries.words[to + keyCount + 2] = rows[index];
       }
-      for (let i = 0; i < multisets.length; i++) this.countValue(multisets[i], words, at, weightAt, table, row);
-    }
-    for (let i = 0; i < touched.length; i++) this.finish(tables[i], touched[i], emits);
-  }
-
-  private countValue(
-    { map, argument, slots }: Aggregate['multisets'][number],
-    words: Float64Array,
-    at: number,
-    weightAt: number,
-    table: GroupTable,
-    row: number,
-  ): void {
-    const { entry, keyCount } = this;
-    const value = words[at + keyCount + argument];
-    if (value === NULL) return;
-    copyWords(words, at, entry, 0, keyCount);
-    entry[keyCount] = value;
-    entry[keyCount + 1] = words[at + weightAt];
-    const values = map.tableOf(entry, 0);
-    const counted = values.add(entry, 0);
-    const after = counted < 0 ? 0 : values.words[(counted + 1) * values.width - 1];
-    const isPresent = after > 0;
-    if (isPresent === after - entry[keyCount + 1] > 0) return;
-    for (const { offset, compare } of slots) {
-      const own = row * table.width + offset;
-      if (!compare) table.words[own] += isPresent ? 1 : -1;
-      else if (isPresent && compare(entry, keyCount, table.words, own) < 0) table.words[own] = value;
-      else if (!isPresent && table.words[own] === value) table.setMark(row, LOST_EXTREME);
     }
   }
 
-  private finish(table: GroupTable, row: number, emits: boolean): void {
-    const at = row * table.width;
-    if (table.words[at + this.keyCount] === 0) {
-      table.remove(row);
-      return;
+  /** Takes back the output of the rows that this pass meets for the first time. */
+  private touch({ table, count, rows }: Span, emits: boolean): void {
+    const { words, width } = table;
+    const marks = table.keepMarks();
+    const touched = this.touched.get(table) ?? [];
+    this.touched.set(table, touched);
+    for (let index = 0; index < count; index++) {
+      const row = rows[index];
+      if (marks[row] !== 0) continue;
+      marks[row] = TOUCHED;
+      touched.push(row);
+      const isNew = words[row * width + this.keyCount] === 0;
+      if (isNew) for (const { offset } of this.extremes) words[row * width + offset] = NULL;
+      else if (emits) this.present(words, row * width, -1, this.output);
     }
-    if (table.markOf(row) === LOST_EXTREME) this.findExtremes(table.words, at);
-    table.setMark(row, 0);
-    if (emits) this.present(table.words, at, 1, this.output);
   }
 
-  private findExtremes(words: Float64Array, at: number): void {
-    for (const { map, slots } of this.multisets) {
-      const values = map.tableOf(words, at);
-      for (const { offset, compare } of slots) {
-        if (!compare) continue;
-        words[at + offset] = NULL;
-        for (let row = map.firstRow(words, at); row >= 0; row = values.next(row)) {
-          const valueAt = row * values.width + this.keyCount;
-          if (compare(values.words, valueAt, words, at + offset) < 0) words[at + offset] = values.words[valueAt];
+  private countValues({ table: values, at: first, count, rows }: Span, { entries, slots }: Multiset): void {
+    const { keyCount } = this;
+    const { words, width } = entries;
+    const { words: groups, width: groupWidth, marks } = this.map.tableOf(words, first);
+    for (let index = 0, at = first + keyCount; index < count; index++, at += width) {
+      const countAt = (rows[index] + 1) * values.width - 1;
+      const wasPresent = values.words[countAt] > 0;
+      values.words[countAt] += words[at + 1];
+      if (wasPresent === values.words[countAt] > 0) continue;
+      const row = words[at + 2] | 0;
+      for (let i = 0; i < slots.length; i++) {
+        const { offset, compare } = slots[i];
+        const own = row * groupWidth + offset;
+        if (!compare) groups[own] += wasPresent ? -1 : 1;
+        else if (!wasPresent && compare(words, at, groups, own) < 0) groups[own] = words[at];
+        else if (wasPresent && groups[own] === words[at] && marks[row] !== LOST_EXTREME) {
+          marks[row] = LOST_EXTREME;
+          this.lost.copy(words, at - keyCount);
         }
       }
+    }
+    values.removeEmpty(rows, count);
+  }
+
+  private findExtremes({ map, slots }: Multiset, keyAt: number): void {
+    const key = this.lost.words;
+    const table = this.map.tableOf(key, keyAt);
+    const { words } = table;
+    const at = table.find(key, keyAt) * table.width;
+    const values = map.tableOf(key, keyAt);
+    const first = map.firstRow(key, keyAt);
+    for (const { offset, compare } of slots) {
+      if (!compare) continue;
+      words[at + offset] = NULL;
+      for (let row = first; row >= 0; row = values.next(row)) {
+        const valueAt = row * values.width + this.keyCount;
+        if (compare(values.words, valueAt, words, at + offset) < 0) words[at + offset] = values.words[valueAt];
+      }
+    }
+  }
+
+  private finish(table: GroupTable, rows: number[], emits: boolean): void {
+    const { words, width, marks } = table;
+    for (const row of rows) {
+      marks[row] = 0;
+      if (words[row * width + this.keyCount] === 0) table.remove(row);
+      else if (emits) this.present(words, row * width, 1, this.output);
     }
   }
 

@@ -1,8 +1,8 @@
 import type { BitRows as BitRowsSpec } from '../../compiler/program.js';
 import { BITS_PER_WORD } from '../../compiler/ranking-stage.js';
 import type { GroupTable } from '../maps/group-table.js';
-import type { StoredMap } from '../maps/stored-map.js';
-import { copyWords, NO_KEY, Rows } from '../rows.js';
+import type { Span, StoredMap } from '../maps/stored-map.js';
+import { NO_KEY, Rows } from '../rows.js';
 
 /** For each key, a ring with a bit for each slice of the window. Setting a bit is adding its value, so the map is an ordinary sum. */
 export class BitRows {
@@ -21,8 +21,8 @@ export class BitRows {
   async apply(changes: Rows): Promise<Rows> {
     const keys = new Rows(this.keyWidth + 1, changes.count);
     for (let at = 0; at < changes.end; at += changes.width) keys.copy(changes.words, at + 1);
-    await this.map.load(keys);
-    this.flip(changes);
+    await this.map.load(keys, 'group');
+    this.map.locate(keys, (span) => this.flip(span, changes));
     return keys;
   }
 
@@ -49,18 +49,14 @@ export class BitRows {
     return count;
   }
 
-  private flip({ words, width, end }: Rows): void {
+  private flip({ table, at: keyAt, count, rows }: Span, { words, width }: Rows): void {
     const { sliceMs, slices } = this.spec;
-    const table = this.table();
-    const change = new Float64Array(table.width);
-    for (let at = 0; at < end; at += width) {
+    for (let index = 0, at = (keyAt / (width - 1)) * width; index < count; index++, at += width) {
       const number = words[at] / sliceMs;
       const bit = (number - Math.floor(number / slices) * slices) | 0;
-      const wordAt = this.keyWidth + Math.floor(bit / BITS_PER_WORD);
-      copyWords(words, at + 1, change, 0, this.keyWidth);
-      change[wordAt] = words[at + width - 1] * ((1 << (bit % BITS_PER_WORD)) >>> 0);
-      table.add(change, 0);
-      change[wordAt] = 0;
+      const wordAt = rows[index] * table.width + this.keyWidth + Math.floor(bit / BITS_PER_WORD);
+      table.words[wordAt] += words[at + width - 1] * ((1 << (bit % BITS_PER_WORD)) >>> 0);
     }
+    table.removeEmpty(rows, count);
   }
 }

@@ -1,4 +1,5 @@
 import type { StageOf } from '../../compiler/program.js';
+import type { Span } from '../maps/stored-map.js';
 import type { Rows } from '../rows.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 
@@ -12,8 +13,9 @@ export class Distinct extends StoredOperator {
   }
 
   async run(): Promise<void> {
-    await this.map.load(this.input.output);
-    this.count(this.input.output);
+    const changes = this.input.output;
+    await this.map.load(changes, 'row');
+    this.map.locate(changes, (span) => this.count(span, changes));
   }
 
   override present(words: Float64Array, at: number, sign: 1 | -1, out: Rows): void {
@@ -21,17 +23,15 @@ export class Distinct extends StoredOperator {
     out.words[to + out.width - 1] = sign;
   }
 
-  private count({ words, width, end }: Rows): void {
-    for (let at = 0, warmed = 0; at < end; at += width) {
-      if (at >= warmed) warmed = this.map.warm(words, at, width, end);
-      const table = this.map.tableOf(words, at);
-      const row = table.upsert(words, at);
-      const countAt = (row + 1) * width - 1;
-      const before = table.words[countAt];
+  private count({ table, at: first, count, rows }: Span, { words, width }: Rows): void {
+    const counts = table.words;
+    for (let index = 0, at = first; index < count; index++, at += width) {
+      const countAt = (rows[index] + 1) * width - 1;
+      const before = counts[countAt];
       const after = before + words[at + width - 1];
-      table.words[countAt] = after;
-      if (after === 0) table.remove(row);
+      counts[countAt] = after;
       if (before > 0 !== after > 0) this.present(words, at, after > 0 ? 1 : -1, this.output);
     }
+    table.removeEmpty(rows, count);
   }
 }

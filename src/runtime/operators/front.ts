@@ -11,11 +11,12 @@ export interface Field {
   limit: number;
   /** How many slices any one pair can have lost, ever. It only grows. */
   losses: number;
-  lastEpoch: number;
 }
 
 /** How many losses a front lasts before its partition is read again. */
-const HORIZON = 48;
+const HORIZON = 96;
+/** A front's marks: one for `awake`, then one for each list of `dozing`. */
+const MARKS = 2 * HORIZON;
 /** A front is short and nearly in order from the last commit, which is where insertion sort is best. */
 const MAX_INSERTION_SORT = 96;
 
@@ -24,10 +25,10 @@ const MAX_INSERTION_SORT = 96;
  *
  * A pair that fails the bound stores `floor = losses + shared`. Each later loss takes away one shared slice
  * at most, so it must go on failing while `floor - losses - equal > bound`, whatever its score does.
- * Until then it is asleep. Two invariants hold for the pairs that exist:
- * - every pair that is awake and ranks no lower than `cutoff` is in `awake`;
- * - every pair that losses alone could wake by `horizon` is in `dozing`.
- * A row's mark says which list has it: `epoch` or `-epoch`. An entry whose mark differs is stale.
+ * Until then it is asleep. Two invariants hold for the pairs that rank no lower than `cutoff`:
+ * - every pair that is awake is in `awake`;
+ * - every pair that losses alone could wake by `horizon` is in `dozing`, in a list that comes due no later than it does.
+ * A row's mark names the front and the list that has it. An entry whose mark differs is stale.
  */
 export class Front {
   isStale = true;
@@ -37,43 +38,48 @@ export class Front {
   bound = 0;
   cutoff: Float64Array | null = null;
   private awake: number[] = [];
-  private dozing: number[] = [];
-  private epoch = 0;
+  /** By the count of losses at which they wake, from `origin`. */
+  private dozing: (number[] | undefined)[] = [];
+  private origin = 0;
   private horizon = 0;
   private lossesSeen = 0;
+  private readonly awakeMark: number;
 
-  constructor(private readonly field: Field) {}
+  constructor(
+    private readonly field: Field,
+    private readonly number: number,
+  ) {
+    this.awakeMark = number * MARKS + 1;
+  }
 
   /** Files a pair that is new or has changed. */
   place(row: number): void {
-    const { pairs, countAt, losses, compare } = this.field;
-    const { words } = pairs;
+    const { pairs, losses } = this.field;
     const at = row * pairs.width;
-    if (words[at + countAt] <= 0) return;
     const wakesAt = this.wakingOf(at);
-    if (wakesAt <= losses) {
-      if (pairs.markOf(row) === this.epoch || (this.cutoff && compare(words, at, this.cutoff, 0) > 0)) return;
-      pairs.setMark(row, this.epoch);
-      this.awake.push(row);
-    } else if (wakesAt <= this.horizon && pairs.markOf(row) !== -this.epoch) {
-      pairs.setMark(row, -this.epoch);
-      this.dozing.push(row);
-    }
+    if (wakesAt > this.horizon || !this.isContender(at)) return;
+    const list = wakesAt <= losses ? 0 : (wakesAt - this.origin) | 0;
+    const listed = pairs.marks[row] - this.awakeMark;
+    if (listed >= 0 && listed <= list) return;
+    pairs.marks[row] = this.awakeMark + list;
+    if (list === 0) this.awake.push(row);
+    else if (this.dozing[list]) this.dozing[list].push(row);
+    else this.dozing[list] = [row];
   }
 
   /** Starts again from all the partition's pairs, the first of which is `first`. */
   refill(first: number): void {
-    const { field } = this;
-    const { pairs } = field;
-    field.lastEpoch = (field.lastEpoch % 2 ** 30) + 1;
-    this.epoch = field.lastEpoch;
+    const { pairs, losses } = this.field;
+    const marks = pairs.keepMarks();
+    if (this.isStale || this.hasLostSlices) this.cutoff = null;
+    this.origin = losses;
+    this.lossesSeen = losses;
     // The spread keeps the partitions from all being read in the same commit.
-    this.horizon = field.losses + HORIZON + (this.epoch % HORIZON);
-    this.lossesSeen = field.losses;
+    this.horizon = losses + HORIZON + (this.number % HORIZON);
     this.awake = [];
     this.dozing = [];
-    this.cutoff = null;
     for (let row = first; row >= 0; row = pairs.next(row)) {
+      marks[row] = 0;
       if (this.hasLostSlices) this.setFloor(row, 0);
       this.place(row);
     }
@@ -83,23 +89,22 @@ export class Front {
 
   /** The pairs that are awake, best first. The caller may pass any of them to `park`. */
   contenders(first: number): number[] {
-    const { pairs, compare, losses, countAt } = this.field;
+    const { pairs, compare, losses } = this.field;
     if (this.isStale || this.hasLostSlices || losses > this.horizon) this.refill(first);
-    else if (losses > this.lossesSeen) this.wake();
-    const { words, width } = pairs;
-    const { awake, cutoff, epoch } = this;
-    pairs.warmRows(awake, awake.length);
+    while (this.lossesSeen < losses) this.wake(++this.lossesSeen - this.origin);
+    const { words, width, marks } = pairs;
+    const { awake, awakeMark } = this;
+    warm(pairs, awake);
     let kept = 0;
     for (const row of awake) {
-      if (pairs.markOf(row) !== epoch) continue;
-      const at = row * width;
+      if (marks[row] !== awakeMark) continue;
       // Clearing the mark drops a second entry for the same row.
-      pairs.setMark(row, 0);
-      if (this.wakingOf(at) > losses) this.place(row);
-      else if (words[at + countAt] > 0 && !(cutoff && compare(words, at, cutoff, 0) > 0)) awake[kept++] = row;
+      marks[row] = 0;
+      if (this.wakingOf(row * width) > losses) this.place(row);
+      else if (this.isContender(row * width)) awake[kept++] = row;
     }
     awake.length = kept;
-    for (const row of awake) pairs.setMark(row, epoch);
+    for (const row of awake) marks[row] = awakeMark;
     if (kept > MAX_INSERTION_SORT) return awake.sort((a, b) => compare(words, a * width, words, b * width));
     for (let next = 1; next < kept; next++) {
       const row = awake[next];
@@ -113,7 +118,7 @@ export class Front {
   /** Puts to sleep a pair that has failed the bound with `shared` slices in common. */
   park(row: number, shared: number): void {
     this.setFloor(row, this.field.losses + shared);
-    this.field.pairs.setMark(row, 0);
+    this.field.pairs.marks[row] = 0;
     this.place(row);
   }
 
@@ -124,21 +129,25 @@ export class Front {
     if (this.awake.length <= kept + limit) return;
     const at = this.awake[kept - 1] * pairs.width;
     this.cutoff = pairs.words.slice(at, at + pairs.width);
-    for (const row of this.awake.splice(kept)) pairs.setMark(row, 0);
+    for (const row of this.awake.splice(kept)) pairs.marks[row] = 0;
   }
 
-  private wake(): void {
-    const { pairs, losses } = this.field;
-    const { dozing } = this;
-    this.dozing = [];
-    this.lossesSeen = losses;
-    pairs.warmRows(dozing, dozing.length);
-    const woken = dozing.filter((row) => {
-      const isListed = pairs.markOf(row) === -this.epoch;
-      if (isListed) pairs.setMark(row, 0);
-      return isListed;
-    });
-    for (const row of woken) this.place(row);
+  private wake(list: number): void {
+    const { pairs } = this.field;
+    const rows = this.dozing[list];
+    if (!rows) return;
+    this.dozing[list] = undefined;
+    warm(pairs, rows);
+    for (const row of rows) {
+      if (pairs.marks[row] !== this.awakeMark + list) continue;
+      pairs.marks[row] = 0;
+      this.place(row);
+    }
+  }
+
+  private isContender(at: number): boolean {
+    const { pairs, countAt, compare } = this.field;
+    return pairs.words[at + countAt] > 0 && !(this.cutoff && compare(pairs.words, at, this.cutoff, 0) > 0);
   }
 
   /** The count of losses at which the pair could first pass. */
@@ -152,4 +161,14 @@ export class Front {
     pairs.touch(row);
     pairs.words[row * pairs.width + floorAt] = floor;
   }
+}
+
+/** Reads whose result goes nowhere would be optimised away. */
+const SINK = new Float64Array(1);
+
+/** Reads the rows in a loop with no branch, so that their cache misses overlap. */
+function warm({ words, width, marks }: GroupTable, rows: number[]): void {
+  let sum = 0;
+  for (const row of rows) sum += words[row * width] + words[row * width + width - 1] + marks[row];
+  SINK[0] = sum;
 }

@@ -38,7 +38,8 @@ export class GroupReader {
     const { key, saved } = this;
     const partition = this.map.partitionOf(key, 0);
     if (!partition) return NONE;
-    const group = this.compare ? partition.open(key, 0) : (partition.loaded?.groups.find(key, 0) ?? NONE);
+    let group = partition.loaded?.groups.find(key, 0) ?? NONE;
+    if (!partition.isComplete && (group >= 0 || this.compare)) group = partition.open(key, 0);
     if (group >= 0) {
       this.table = partition.table();
       this.words = this.table.words;

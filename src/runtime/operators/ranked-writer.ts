@@ -32,7 +32,6 @@ export class RankedWriter {
     if (old >= 0) {
       if (compareWords(table.words, old * table.width, row, 0, row.length) === 0) return;
       this.retract(table, old);
-      table.touch(old);
     }
     const to = (old >= 0 ? old : table.upsert(row, 0)) * table.width;
     copyWords(row, 0, table.words, to, row.length);
@@ -56,5 +55,6 @@ export class RankedWriter {
   private retract(table: GroupTable, row: number): void {
     const at = this.output.copy(table.words, row * table.width);
     this.output.words[at + table.width - 1] = -1;
+    table.touch(row);
   }
 }

@@ -6,13 +6,16 @@ import { isHandle, NULL } from '../../rows/types.js';
 import type { RowFunction } from '../linker.js';
 import { KeyTable } from '../maps/key-table.js';
 import { NONE, ON_DISK } from '../maps/partition.js';
-import type { StoredMap } from '../maps/stored-map.js';
+import { SPAN } from '../maps/probe.js';
+import type { Span, StoredMap } from '../maps/stored-map.js';
 import { net } from '../net.js';
-import { compareWords, copyWords, NO_KEY, Rows } from '../rows.js';
+import { copyWords, NO_KEY, Rows } from '../rows.js';
 import { BitRows } from './bit-rows.js';
 import { type Field, Front } from './front.js';
 import { StoredOperator, type Wiring } from './operator.js';
 import { RankedWriter } from './ranked-writer.js';
+
+const SPAN_FRONTS = new Int32Array(SPAN);
 
 /** A top-N whose filter, `shared slices - equal <= bound`, is tested lazily and in order, once a commit. */
 export class Ranking extends StoredOperator {
@@ -57,7 +60,6 @@ export class Ranking extends StoredOperator {
       floorAt: columns.length + values.length,
       limit: stage.limit,
       losses: 0,
-      lastEpoch: 0,
     };
   }
 
@@ -89,8 +91,9 @@ export class Ranking extends StoredOperator {
         net(memberBits, stage.memberBits.input.columns),
       );
       if (this.settings) await this.takeSettings(this.settings, net(settings, this.settings.spec.columns));
-      await this.pairs.load(pairs);
-      this.takePairs(pairs);
+      // A front needs all of its partition's pairs.
+      await this.pairs.load(pairs, 'group');
+      await this.pairs.add(pairs, (span) => this.placePairs(span, pairs));
     }
     if (settles) await this.settle();
   }
@@ -135,13 +138,14 @@ export class Ranking extends StoredOperator {
     for (let at = 0; at < changes.end; at += changes.width) this.frontOf(changes.words, at).isStale = true;
   }
 
-  private takePairs({ words, width, end }: Rows): void {
-    let front: Front | undefined;
-    for (let at = 0, warmed = 0; at < end; at += width) {
-      if (at >= warmed) warmed = this.pairs.warm(words, at, width, end);
-      const row = this.field.pairs.add(words, at);
-      if (!front || compareWords(words, at, words, at - width, this.keys.width) !== 0) front = this.frontOf(words, at);
-      if (row >= 0 && !front.isStale) front.place(row);
+  private placePairs({ table, at: first, count, rows }: Span, { words, width }: Rows): void {
+    table.keepMarks();
+    this.keys.findAll(words, first, width, count, SPAN_FRONTS);
+    for (let index = 0; index < count; index++) {
+      const number = SPAN_FRONTS[index];
+      const front = number < 0 ? this.frontOf(words, first + index * width) : (this.fronts[number] as Front);
+      front.isChanged = true;
+      if (!front.isStale) front.place(rows[index]);
     }
   }
 
@@ -155,8 +159,8 @@ export class Ranking extends StoredOperator {
 
   private frontOf(key: Float64Array, at: number): Front {
     const number = this.keys.upsert(key, at);
-    if (this.keys.inserted) this.fronts[number] = new Front(this.field);
-    const front = this.fronts[number] as Front;
+    const front = this.fronts[number] ?? new Front(this.field, number);
+    this.fronts[number] = front;
     front.isChanged = true;
     return front;
   }
@@ -168,7 +172,7 @@ export class Ranking extends StoredOperator {
     await this.resume();
     const keys = new Rows(this.keys.width, pending.length);
     for (const number of pending) keys.copy(this.keys.words, number * keys.width);
-    for (const map of [this.pairs, this.map, this.partitionBits.map, this.settings]) await map?.load(keys);
+    for (const map of [this.pairs, this.map, this.partitionBits.map, this.settings]) await map?.load(keys, 'group');
     do pending = pending.filter((number) => !this.rank(number, this.fronts[number] as Front));
     while (await this.wiring.pager.fetch());
   }

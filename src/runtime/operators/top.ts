@@ -1,11 +1,14 @@
 import { comparator } from '../../compiler/codegen/order.js';
 import type { StageOf } from '../../compiler/program.js';
 import type { Comparator } from '../linker.js';
-import { KeyTable } from '../maps/key-table.js';
+import { KeyTable, rowOf } from '../maps/key-table.js';
+import { SPAN } from '../maps/probe.js';
 import type { StoredMap } from '../maps/stored-map.js';
-import { compareWords, copyWords, noRoom, Rows } from '../rows.js';
+import { copyWords, noRoom, Rows } from '../rows.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 import { RankedWriter } from './ranked-writer.js';
+
+const SPAN_GROUPS = new Int32Array(SPAN);
 
 /**
  * Top-N, and DISTINCT ON as top-1. The new leaders come from the old ones and the changes alone, unless
@@ -42,9 +45,9 @@ export class Top extends StoredOperator {
     const changes = this.input.output;
     if (changes.count === 0 || this.limit === 0) return;
     if (this.stage.input.kind !== 'source') await this.rows.add(changes);
-    await this.map.load(changes);
+    await this.map.load(changes, 'group');
     const unsettled = this.apply(changes);
-    await this.rows.load(unsettled);
+    await this.rows.load(unsettled, 'group');
     for (let at = 0; at < unsettled.end; at += unsettled.width) this.reread(unsettled.words, at);
   }
 
@@ -55,11 +58,14 @@ export class Top extends StoredOperator {
     const { groups } = this;
     if (this.previous.length <= count) this.previous = new Int32Array(count * 2 + 1);
     const { previous } = this;
-    for (let row = 0, headAt = 0; row < count; row++) {
-      const isAsBefore = row > 0 && compareWords(words, row * width, words, (row - 1) * width, groupWidth) === 0;
-      if (!isAsBefore) headAt = groups.upsert(words, row * width) * groups.width + groupWidth;
-      previous[row + 1] = groups.words[headAt];
-      groups.words[headAt] = row + 1;
+    for (let from = 0; from < count; from += SPAN) {
+      const span = Math.min(SPAN, count - from);
+      groups.upsertAll(words, from * width, width, span, SPAN_GROUPS);
+      for (let index = 0; index < span; index++) {
+        const headAt = rowOf(SPAN_GROUPS[index]) * groups.width + groupWidth;
+        previous[from + index + 1] = groups.words[headAt];
+        groups.words[headAt] = from + index + 1;
+      }
     }
 
     const unsettled = new Rows(width);
