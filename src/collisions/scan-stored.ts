@@ -11,6 +11,8 @@ import type { ScanOptions, ScanResult, TopRow } from './types.js';
 
 /** Pairs of a watch and a text that one pass counts, at 8 bytes each. */
 const PAIRS_A_PASS = 2 ** 25;
+/** One slice is counted while the next are read from disk. */
+const SLICES_AT_ONCE = 3;
 const MAX_RESLICED_RECORDS = 50_000_000;
 
 /** The snapshot must hold `locations`. */
@@ -33,12 +35,16 @@ async function tallyWithin(tally: Tally, snapshot: Snapshot, bounds: Bounds, opt
   const sliceMs = options.sliceMs ?? storedMs;
   const slices = snapshot.slices(LOCATIONS).filter((start) => start + storedMs > from && start < until);
   if (sliceMs === storedMs && from % storedMs === 0 && until % storedMs === 0) {
-    for (const start of slices) await tally.addSlice(() => snapshot.scan(LOCATIONS, start));
+    const waiting = slices.values();
+    const addInTurn = async (): Promise<void> => {
+      for (const slice of waiting) await tally.addSlice((entity) => snapshot.scan(LOCATIONS, { slice, entity }));
+    };
+    await Promise.all(Array.from({ length: SLICES_AT_ONCE }, addInTurn));
     return;
   }
   const slicer = new Slicer(options.from ?? 0, sliceMs);
   for (const start of slices) {
-    for await (const { count, columns } of snapshot.scan(LOCATIONS, start)) {
+    for await (const { count, columns } of snapshot.scan(LOCATIONS, { slice: start })) {
       const [no, ct, lac, ci] = columns;
       for (let row = 0; row < count; row++) {
         if (ct[row] >= from && ct[row] < until) slicer.add(no[row], ct[row], lac[row], ci[row], false);

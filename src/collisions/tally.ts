@@ -19,8 +19,8 @@ export interface Candidate {
   mismatches: number;
 }
 
-/** A slice with more records than this is read twice, not kept. */
-const KEPT_RECORDS = 2 ** 21;
+/** Gives a slice's records, each time it is called. Where it is given an object, it may leave out the others'. */
+export type ReadSlice = (object?: number) => AsyncIterable<Records> | Iterable<Records>;
 
 /** Where the watched objects were in one slice. */
 class Marks {
@@ -80,19 +80,15 @@ export class Tally {
     for (const [watch, word] of watched.entries()) if (word >= 0) this.watchOf[word] = watch + 1;
   }
 
-  async addSlice(read: () => AsyncIterable<Records> | Iterable<Records>): Promise<void> {
+  /** Several slices may be added at once. */
+  async addSlice(read: ReadSlice): Promise<void> {
     const marks = new Marks();
-    const kept: Records[] = [];
-    let count = 0;
-    for await (const records of read()) {
+    for await (const records of read(this.watched.length === 1 ? this.watched[0] : undefined))
       this.mark(records, marks);
-      count += records.count;
-      if (count <= KEPT_RECORDS) kept.push(records);
-    }
-    this.records += count;
-    if (marks.lastPlaces.length === 0) return;
     const { buckets, visits, lastPlaces } = marks.index();
-    for await (const records of count <= KEPT_RECORDS ? kept : read()) {
+    for await (const records of read()) {
+      this.records += records.count;
+      if (lastPlaces.length === 0) continue;
       this.countCollisions(records, buckets, visits);
       this.countMismatches(records, lastPlaces);
       // The scan shares its thread with ingest.

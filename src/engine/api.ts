@@ -71,10 +71,11 @@ export interface Snapshot {
   /** The start of each slice of a windowed table that may hold rows, oldest first. */
   slices(table: string): number[];
   /**
-   * All rows, or one slice's, in bounded chunks. A slice's rows that share the first column of the
-   * primary key (the time column aside) are adjacent and in one chunk.
+   * All rows, or one slice's, in bounded chunks, each of which is overwritten by the next. A slice's rows that share
+   * the first column of the primary key (the time column aside) are adjacent and in one chunk; `entity` asks only
+   * for those that have this word there.
    */
-  scan(relation: string, slice?: number): AsyncIterable<Chunk>;
+  scan(relation: string, only?: { slice?: number; entity?: number }): AsyncIterable<Chunk>;
   release(): void;
 }
 

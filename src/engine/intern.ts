@@ -1,7 +1,7 @@
 /** From a batch, which numbers its own texts, to rows of the engine's words. */
-import { ABSENT, type Batch } from '../rows/batch.js';
-import { handleOf, idOfHandle, isExact, isHandle, NULL, type TableSchema, type TableWindow } from '../rows/types.js';
-import type { Dictionary } from '../runtime/dictionary.js';
+import type { Batch } from '../rows/batch.js';
+import { handleOf, isExact, type TableSchema, type TableWindow } from '../rows/types.js';
+import { type Dictionary, numberIn } from '../runtime/dictionary.js';
 import type { Rows } from '../runtime/rows.js';
 import { sliceAt } from './admission.js';
 
@@ -28,8 +28,7 @@ export class Interner {
       const column = batch.columns[index];
       const first = offsets[index];
       for (let i = 0, at = first; i < indexes.length; i++, at += width) words[at] = column[indexes[i]] + 0;
-      if (type.kind === 'text') this.renumberTexts(rows, first);
-      else if (isExact(type)) this.renumberHandles(rows, first);
+      if (type.kind === 'text' || isExact(type)) this.renumber(rows, first, type.kind === 'text');
     }
     for (let at = width - 1; at < end; at += width) words[at] = 1;
     const { window } = table;
@@ -42,24 +41,24 @@ export class Interner {
     }
   }
 
-  private renumberTexts({ words, width, end }: Rows, first: number): void {
+  private renumber({ words, width, end }: Rows, first: number, isText: boolean): void {
+    const { known } = this;
+    const unknown: number[] = [];
+    let hasNumbers = false;
     for (let at = first; at < end; at += width) {
-      if (words[at] !== NULL && words[at] !== ABSENT) words[at] = this.numberOf(words[at] | 0);
+      const local = numberIn(words[at], isText);
+      if (local < 0) continue;
+      hasNumbers = true;
+      if (known[local] === 0) known[local] = unknown.push(local);
     }
-  }
-
-  private renumberHandles({ words, width, end }: Rows, first: number): void {
+    if (!hasNumbers) return;
+    const numbers = new Int32Array(unknown);
+    this.dictionary.internAll(this.batch.texts, numbers);
+    for (let index = 0; index < numbers.length; index++) known[unknown[index]] = numbers[index] + 1;
     for (let at = first; at < end; at += width) {
-      if (isHandle(words[at])) words[at] = handleOf(this.numberOf(idOfHandle(words[at])));
+      const local = numberIn(words[at], isText);
+      if (local >= 0) words[at] = isText ? known[local] - 1 : handleOf(known[local] - 1);
     }
-  }
-
-  private numberOf(local: number): number {
-    if (this.known[local] === 0) {
-      const { bytes, ends } = this.batch.texts;
-      this.known[local] = this.dictionary.intern(bytes, local === 0 ? 0 : ends[local - 1], ends[local]) + 1;
-    }
-    return this.known[local] - 1;
   }
 }
 

@@ -3,9 +3,10 @@ import { Refusal } from '../rows/refusal.js';
 import type { Column, TableSchema, Value } from '../rows/types.js';
 import { toValue, toWord } from '../rows/values.js';
 import type { Part } from '../runtime/dataflow.js';
-import { scanRuns } from '../runtime/maps/merge.js';
+import type { Groups } from '../runtime/maps/groups.js';
+import { scanGroups } from '../runtime/maps/merge.js';
 import type { Run } from '../runtime/maps/run.js';
-import { Rows } from '../runtime/rows.js';
+import { NO_KEY, Rows } from '../runtime/rows.js';
 import { sliceAt } from './admission.js';
 import type { Chunk, Reader, Snapshot, Words } from './api.js';
 import type { State } from './state.js';
@@ -135,25 +136,30 @@ function snapshotOf(state: State, relations: string[]): Snapshot {
     words: wordsOf(state),
     window: (table) => windows.get(table) ?? null,
     slices: (table) => frozenOf(table).map(({ slice }) => slice),
-    async *scan(relation, wanted) {
+    async *scan(relation, { slice: wanted, entity } = {}) {
+      const prefix = wanted === undefined || entity === undefined ? NO_KEY : Float64Array.of(wanted, entity);
       for (const { slice, runs, toChunk } of frozenOf(relation)) {
         if (wanted !== undefined && slice !== wanted) continue;
-        for await (const rows of scanRuns(state.pager, runs)) if (rows.count > 0) yield toChunk(rows);
+        for await (const groups of scanGroups(state.pager, runs, prefix)) yield toChunk(groups);
       }
     },
     release: state.holds.take(),
   };
 }
 
-function freeze(state: State, name: string): { slice: number; runs: Run[]; toChunk: (rows: Rows) => Chunk }[] {
+function freeze(state: State, name: string): { slice: number; runs: Run[]; toChunk: (groups: Groups) => Chunk }[] {
   const { columns, parts } = readable(state, name);
   const table = state.tables.get(name);
   return parts.flatMap((part) => {
     for (const partition of part.map.partitions.values()) partition.sealIfLarge();
-    const toChunk = (stored: Rows): Chunk => {
-      if (table) return chunkOf(stored, table.offsets.slice(0, columns.length));
-      const rows = new Rows(columns.length + 1, stored.count);
-      part.read(stored, rows);
+    const toChunk = (groups: Groups): Chunk => {
+      const { rowCount: count, shape } = groups;
+      if (table) {
+        const stored = table.offsets.slice(0, columns.length).map((offset) => groups.column(offset));
+        return { count, columns: stored, weights: groups.column(shape.width - 1) };
+      }
+      const rows = new Rows(columns.length + 1, count);
+      part.read(groups.toRows(new Rows(shape.width, count)), rows);
       return chunkOf(rows, [...columns.keys()]);
     };
     return (table?.slices ?? [...part.map.partitions.keys()]).map((slice) => ({

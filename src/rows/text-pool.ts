@@ -1,5 +1,9 @@
 import type { Texts } from './batch.js';
 
+const WARMED = 128;
+const HASHES = new Int32Array(WARMED);
+const GUESSES = new Int32Array(WARMED);
+
 /** Numbers distinct texts, straight from their UTF-8. It lives in typed arrays, off the collected heap. */
 export class TextPool {
   bytes: Buffer = Buffer.alloc(1024);
@@ -8,13 +12,13 @@ export class TextPool {
   lengths = new Int32Array(64);
   /** One more than the highest number given out. */
   size = 0;
-  /** Grows whenever a text is added. */
-  insertions = 0;
   private usedBytes = 0;
   private deadBytes = 0;
   /** Pairs of (hash, number + 1), probed linearly and at most half full. */
   private slots = new Int32Array(256);
   private free: number[] = [];
+
+  constructor(private readonly onNew?: (id: number) => void) {}
 
   get count(): number {
     return this.size - this.free.length;
@@ -25,10 +29,19 @@ export class TextPool {
   }
 
   intern(source: Uint8Array, start: number, end: number): number {
-    const hash = hashBytes(source, start, end);
-    const slot = this.slotOf(hash, source, start, end);
-    const found = this.slots[slot + 1] - 1;
-    return found >= 0 ? found : this.insert(this.free.pop() ?? this.size, slot, hash, source, start, end);
+    return this.internHashed(hashBytes(source, start, end), source, start, end);
+  }
+
+  /** Replaces each of `numbers`, which name some of `texts`, with that text's number here. */
+  internAll({ bytes, ends }: Texts, numbers: Int32Array): void {
+    const startOf = (number: number): number => (number === 0 ? 0 : ends[number - 1]);
+    for (let from = 0; from < numbers.length; from += WARMED) {
+      const span = numbers.subarray(from, from + WARMED);
+      for (let i = 0; i < span.length; i++) HASHES[i] = hashBytes(bytes, startOf(span[i]), ends[span[i]]);
+      this.warm(span.length);
+      for (let i = 0; i < span.length; i++)
+        span[i] = this.internHashed(HASHES[i], bytes, startOf(span[i]), ends[span[i]]);
+    }
   }
 
   internText(text: string): number {
@@ -94,6 +107,27 @@ export class TextPool {
     return { bytes: new Uint8Array(this.bytes.subarray(0, this.usedBytes)), ends };
   }
 
+  private internHashed(hash: number, source: Uint8Array, start: number, end: number): number {
+    const slot = this.slotOf(hash, source, start, end);
+    const found = this.slots[slot + 1] - 1;
+    if (found >= 0) return found;
+    const id = this.insert(this.free.pop() ?? this.size, slot, hash, source, start, end);
+    this.onNew?.(id);
+    return id;
+  }
+
+  /** Reads what the lookups of `HASHES` will, a step at a time for all of them, so that their cache misses overlap. */
+  private warm(count: number): void {
+    const { slots, starts, lengths, bytes } = this;
+    const mask = slots.length - 2;
+    for (let i = 0; i < count; i++) GUESSES[i] = slots[((HASHES[i] << 1) & mask) + 1] - 1;
+    for (let i = 0; i < count; i++) {
+      const id = GUESSES[i] & ~(GUESSES[i] >> 31);
+      GUESSES[i] = starts[id] + (lengths[id] >> 1);
+    }
+    for (let i = 0; i < count; i++) GUESSES[i] = bytes[Math.max(GUESSES[i], 0)];
+  }
+
   private slotOf(hash: number, source: Uint8Array, start: number, end: number): number {
     const { slots, bytes } = this;
     const mask = slots.length - 2;
@@ -117,7 +151,6 @@ export class TextPool {
     if (this.usedBytes + end - start > this.bytes.length) {
       this.bytes = Buffer.concat([this.bytes], (this.usedBytes + end - start) * 2);
     }
-    this.insertions++;
     this.starts[id] = this.usedBytes;
     this.lengths[id] = end - start;
     for (let i = start; i < end; i++) this.bytes[this.usedBytes++] = source[i];

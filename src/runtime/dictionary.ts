@@ -3,8 +3,9 @@
  * A number is kept while a table's row holds it, a program names it, or a trigger made it and a map may
  * hold it. Numbers are freed only at a checkpoint, so that none changes its meaning under a running pass.
  */
+import type { Texts } from '../rows/batch.js';
 import { TextPool } from '../rows/text-pool.js';
-import { type Column, idOfHandle, isExact, isHandle, NULL } from '../rows/types.js';
+import { type Column, idOfHandle, isExact, isHandle } from '../rows/types.js';
 import type { Store, StoreWrite } from '../store/store.js';
 import type { Holds } from './holds.js';
 import { grown, type Rows } from './rows.js';
@@ -24,8 +25,8 @@ function pageKey(kind: number, page: number): Buffer {
 export const DICTIONARY_KEYS = { from: Buffer.of(TEXTS), until: Buffer.of(USES + 1) };
 
 /** The dictionary number in a word of a text or an exact column, or -1. */
-function numberIn(word: number, isText: boolean): number {
-  if (isText) return word === NULL ? -1 : word | 0;
+export function numberIn(word: number, isText: boolean): number {
+  if (isText) return Number.isFinite(word) ? word | 0 : -1;
   return isHandle(word) ? idOfHandle(word) | 0 : -1;
 }
 
@@ -41,7 +42,7 @@ export function forEachNumber({ words, width, end }: Rows, columns: Column[], vi
 }
 
 export class Dictionary {
-  readonly pool = new TextPool();
+  readonly pool = new TextPool((id) => this.dirtyTexts.add(id >> PAGE_BITS));
   /** Grows whenever numbers are freed. */
   generation = 0;
   /** For each number, twice the rows that hold it, plus 1 if a trigger made it. */
@@ -58,21 +59,16 @@ export class Dictionary {
     return this.pool.memoryBytes + this.uses.byteLength;
   }
 
-  /** The number is good until the next checkpoint, unless it is counted or pinned by then. */
-  intern(bytes: Uint8Array, start: number, end: number): number {
-    const before = this.pool.insertions;
-    const id = this.pool.intern(bytes, start, end);
-    if (this.unusedSince.size > 0) this.unusedSince.delete(id);
-    if (this.pool.insertions !== before) {
-      this.reserve(id + 1);
-      this.dirtyTexts.add(id >> PAGE_BITS);
-    }
-    return id;
+  /** See `TextPool.internAll`. A number is good until the next checkpoint, unless it is counted or pinned by then. */
+  internAll(texts: Texts, numbers: Int32Array): void {
+    this.pool.internAll(texts, numbers);
+    this.noteInterned(numbers);
   }
 
   internText(text: string): number {
-    const bytes = Buffer.from(text);
-    return this.intern(bytes, 0, bytes.length);
+    const id = this.pool.internText(text);
+    this.noteInterned([id]);
+    return id;
   }
 
   /** Interns what an expression computed. */
@@ -189,6 +185,12 @@ export class Dictionary {
       this.uses.set(new Float64Array(new Uint8Array(value).buffer), key.readUInt32BE(1) * PAGE);
     }
     this.derivedCount = this.uses.reduce((count, uses) => count + (uses % 2), 0);
+  }
+
+  private noteInterned(ids: Iterable<number>): void {
+    const { pool, unusedSince } = this;
+    if (unusedSince.size > 0) for (const id of ids) unusedSince.delete(id);
+    this.reserve(pool.size);
   }
 
   private use(id: number, change: number): void {

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { countingMap } from '../../src/compiler/program.js';
 import { TextPool } from '../../src/rows/text-pool.js';
 import { Dictionary } from '../../src/runtime/dictionary.js';
@@ -27,13 +27,20 @@ const columns = (length) =>
           fc.integer({ min: 0, max: 2 ** bits - 1 }).map((n) => Math.trunc(base / 4096) + step * n),
           length,
         ),
+      )
+      .chain((words) =>
+        fc.constantFrom(
+          words,
+          words.map((word, at) => (at % 5 === 0 ? Number.POSITIVE_INFINITY : word)),
+        ),
       ),
     fc.array(fc.oneof(finite, fc.maxSafeInteger(), fc.constant(Number.POSITIVE_INFINITY)), length),
   );
 
 test('a packed column reads back as it was', () => {
   fc.assert(
-    fc.property(columns({ maxLength: 200, size: 'max' }), (words) => {
+    fc.property(columns({ maxLength: 200, size: 'max' }), fc.boolean(), (words, hasAbsent) => {
+      if (hasAbsent) words.push(Number.NEGATIVE_INFINITY);
       const view = new DataView(new Uint8Array(packedLimit(words.length)).fill(0xff).buffer);
       const end = packColumn(view, 0, Float64Array.from(words), 0, 1, words.length);
       const packed = new PackedColumn(new DataView(view.buffer, 0, end), 0, words.length);
@@ -124,9 +131,14 @@ test('exact arithmetic agrees with BigInt on both sides of 2^53', () => {
   );
 });
 
-test.each([1, 2])(
-  'a map with groups of %i columns agrees with a Map through evictions, merges and reloads',
-  async (groupWidth) => {
+test.each([
+  [1, 900, 12],
+  [2, 900, 12],
+  // Here most rows are new to a large group, and so become patches.
+  [1, 300, 4000],
+])(
+  'a map with groups of %i columns and %i × %i keys agrees with a Map through evictions, merges and reloads',
+  async (groupWidth, firsts, seconds) => {
     const random = seededRandom(groupWidth);
     const below = (n) => Math.floor(random() * n);
     const column = { name: 'n', type: { kind: 'int' }, nullable: false };
@@ -144,7 +156,7 @@ test.each([1, 2])(
     for (let step = 0; step < 40; step++) {
       const rows = new Rows(3);
       for (let count = 2 ** below(13); count > 0; count--) {
-        const key = [below(900), below(12)];
+        const key = [below(firsts), below(seconds)];
         const weight = model.has(key.join()) && below(3) > 0 ? -model.get(key.join()) : 1;
         rows.copy(Float64Array.of(...key, weight), 0);
         model.set(key.join(), (model.get(key.join()) ?? 0) + weight);
@@ -152,14 +164,15 @@ test.each([1, 2])(
       }
       await map.add(rows);
       await pager.trim(0);
-      if (below(3) === 0) {
+      if (below(2) === 0) await map.partitions.get(0)?.evictTable();
+      if (below(5) === 0) {
         const saved = await map.save(below(4) === 0 ? 'all' : 'similar');
         await pager.flush();
         map = new StoredMap(spec, pager, scalars);
         await map.restore(saved);
       }
       const expected = [...model].map((entry) => entry.join()).sort();
-      const first = below(900);
+      const first = below(firsts);
       expect((await linesOf(map.scan())).join(' ')).toBe(expected.join(' '));
       expect(await linesOf(map.select(Float64Array.of(first)))).toEqual(
         expected.filter((line) => line.startsWith(`${first},`)),
@@ -167,3 +180,26 @@ test.each([1, 2])(
     }
   },
 );
+
+test('new rows for large saved groups are written as patches, and once there is a filter nothing is read for most', async () => {
+  const column = { name: 'n', type: { kind: 'int' }, nullable: false };
+  const spec = countingMap('m', { columns: [column, column], sliceOf: null }, { groupWidth: 1 });
+  const pager = new Pager(new MemoryStore(), 2 ** 30);
+  const map = new StoredMap(spec, pager, createScalars(new Dictionary()));
+  const addToEachGroup = async (from, until) => {
+    const rows = new Rows(3);
+    for (let group = 0; group < 200; group++)
+      for (let n = from; n < until; n++) rows.copy(Float64Array.of(group, n, 1), 0);
+    await map.add(rows);
+    await map.partitions.get(0).evictTable();
+  };
+  await addToEachGroup(0, 100);
+  await addToEachGroup(100, 101);
+  const partition = map.partitions.get(0);
+  expect(partition.runs.map(({ entries }) => entries)).toEqual([200 + 20_000, 200 + 200]);
+
+  for (let n = 101; n < 110; n++) await addToEachGroup(n, n + 1);
+  const reads = vi.spyOn(partition, 'readSaved');
+  await addToEachGroup(110, 120);
+  expect(reads.mock.calls.length).toBeLessThan(2000 / 20);
+});

@@ -1,4 +1,4 @@
-import { copyWords, grown, Rows } from '../rows.js';
+import { copyWords, grown, Rows, roomFor } from '../rows.js';
 
 export interface Shape {
   width: number;
@@ -15,6 +15,8 @@ export class Groups {
   /** The rows' other columns. */
   cells: Float64Array[];
   rowCount = 0;
+  /** Columns of the key, repeated for each row. */
+  private readonly spread: Float64Array[] = [];
 
   constructor(readonly shape: Shape) {
     this.keys = new Rows(shape.groupWidth + 2);
@@ -28,7 +30,8 @@ export class Groups {
   /** Adds `count` rows for the caller to fill, and returns the number of the first. */
   addRows(count: number): number {
     this.rowCount += count;
-    if (this.rowCount > this.cells[0].length) this.cells = this.cells.map((cells) => grown(cells, this.rowCount * 2));
+    if (this.rowCount > this.cells[0].length)
+      this.cells = this.cells.map((cells) => grown(cells, roomFor(this.rowCount)));
     return this.rowCount - count;
   }
 
@@ -42,30 +45,37 @@ export class Groups {
     words[at + groupWidth + 1] = end;
   }
 
-  /** Writes one column of every row into `target`, `stride` apart. */
-  copyColumn(column: number, target: Float64Array, first: number, stride: number): void {
-    const { words, width, end } = this.keys;
+  /** One column of every row, until the groups change. */
+  column(column: number): Float64Array {
     const { groupWidth } = this.shape;
-    if (column >= groupWidth) {
-      const cells = this.cells[column - groupWidth];
-      for (let row = 0, to = first; row < this.rowCount; row++, to += stride) target[to] = cells[row];
-      return;
-    }
-    for (let at = 0, to = first; at < end; at += width) {
-      const word = words[at + column];
-      for (const until = first + (words[at + width - 1] | 0) * stride; to < until; to += stride) target[to] = word;
-    }
+    if (column >= groupWidth) return this.cells[column - groupWidth].subarray(0, this.rowCount);
+    if (!(this.spread[column]?.length >= this.rowCount)) this.spread[column] = new Float64Array(this.cells[0].length);
+    this.spreadKeys(column, this.spread[column], 0, 1);
+    return this.spread[column].subarray(0, this.rowCount);
   }
 
   /** Replaces `rows` with these. */
   toRows(rows: Rows): Rows {
     rows.resize(this.rowCount);
-    for (let column = 0; column < rows.width; column++) this.copyColumn(column, rows.words, column, rows.width);
+    const { words, width, count } = rows;
+    const { groupWidth } = this.shape;
+    for (let column = 0; column < groupWidth; column++) this.spreadKeys(column, words, column, width);
+    for (const [index, cells] of this.cells.entries()) {
+      for (let row = 0, to = groupWidth + index; row < count; row++, to += width) words[to] = cells[row];
+    }
     return rows;
   }
 
   clear(): void {
     this.keys.clear();
     this.rowCount = 0;
+  }
+
+  private spreadKeys(column: number, target: Float64Array, first: number, stride: number): void {
+    const { words, width, end } = this.keys;
+    for (let at = 0, to = first; at < end; at += width) {
+      const word = words[at + column];
+      for (const until = first + (words[at + width - 1] | 0) * stride; to < until; to += stride) target[to] = word;
+    }
   }
 }

@@ -5,7 +5,7 @@ import type { Pager } from './pager.js';
 import type { Run } from './run.js';
 
 /** A scan's steps are larger than blocks, which spreads the cost of each. */
-const SCANNED_ENTRIES = 4 * BLOCK_ENTRIES;
+const SCANNED_ENTRIES = 2 * BLOCK_ENTRIES;
 
 /** A place in one run: its keys are unpacked a block at a time, and its rows only as they are taken. */
 class Cursor {

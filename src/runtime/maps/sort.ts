@@ -1,78 +1,116 @@
-import { NULL } from '../../rows/types.js';
 import { compareWords } from '../rows.js';
 
-const DIGIT_BITS = 11;
-const SHORT = 64;
+const MAX_INSERTION_SORT = 16;
+/** Few enough that the end of each stays in the processor's cache. */
+const MAX_BUCKETS = 1024;
 
-/**
- * Sorts row numbers by the first `keyWidth` words of their rows. Keys are mostly integers in a narrow
- * range, which a radix sort orders several times as fast as comparisons do.
- */
+/** Sorts row numbers by the first `keyWidth` words of their rows. */
 export function sortByKey(rows: number[], words: Float64Array, width: number, keyWidth: number): Int32Array {
-  const byComparison = (): Int32Array =>
-    new Int32Array(rows.toSorted((a, b) => compareWords(words, a * width, words, b * width, keyWidth)));
-  if (rows.length < SHORT) return byComparison();
-  let order = new Int32Array(rows);
-  let spare = new Int32Array(rows.length);
-  let keys = new Uint32Array(rows.length);
-  let spareKeys = new Uint32Array(rows.length);
-  const counts = new Int32Array(1 << DIGIT_BITS);
-  for (let column = keyWidth - 1; column >= 0; column--) {
-    const { lowest, highest } = rangeOf(order, words, width, column);
-    if (!(highest - lowest <= Number.MAX_SAFE_INTEGER)) return byComparison();
-    // A column wider than 32 bits is sorted in two halves, the low one first.
-    for (let unit = 1; unit <= highest - lowest; unit *= 2 ** 32) {
-      for (let i = 0; i < order.length; i++)
-        keys[i] = (Math.min(words[order[i] * width + column], highest) - lowest) / unit;
-      for (let shift = 0; shift < 32 && unit * 2 ** shift <= highest - lowest; shift += DIGIT_BITS) {
-        distribute(order, keys, spare, spareKeys, counts, shift);
-        [order, spare, keys, spareKeys] = [spare, order, spareKeys, keys];
+  const sort = new BucketSort(new Int32Array(rows), words, width, keyWidth);
+  sort.byColumn(0, rows.length, 0);
+  return sort.rows;
+}
+
+/** Spreads rows over buckets by one column's value, and sorts each bucket in turn. It seldom needs the last columns. */
+class BucketSort {
+  /** Beside each row, its word in the column in hand. */
+  private readonly keys: Float64Array;
+  private readonly spareKeys: Float64Array;
+  private readonly spareRows: Int32Array;
+  private readonly ends = new Int32Array(MAX_BUCKETS + 2);
+
+  constructor(
+    readonly rows: Int32Array,
+    private readonly words: Float64Array,
+    private readonly width: number,
+    private readonly keyWidth: number,
+  ) {
+    this.keys = new Float64Array(rows.length);
+    this.spareKeys = new Float64Array(rows.length);
+    this.spareRows = new Int32Array(rows.length);
+  }
+
+  /** The rows from `from` up to `until` agree in the columns before `column`. */
+  byColumn(from: number, until: number, column: number): void {
+    if (column === this.keyWidth) return;
+    const { rows, keys, words, width } = this;
+    for (let i = from; i < until; i++) keys[i] = words[rows[i] * width + column];
+    this.byKeys(from, until, column);
+  }
+
+  private byKeys(from: number, until: number, column: number): void {
+    if (until - from <= MAX_INSERTION_SORT) {
+      this.insert(from, until, column);
+      return;
+    }
+    const { keys } = this;
+    let lowest = Number.MAX_VALUE;
+    let highest = -Number.MAX_VALUE;
+    let areEqual = true;
+    for (let i = from; i < until; i++) {
+      const key = keys[i];
+      if (key !== keys[from]) areEqual = false;
+      if (key < lowest) lowest = key;
+      if (key > highest && key <= Number.MAX_VALUE) highest = key;
+    }
+    const buckets = Math.min(MAX_BUCKETS, (until - from) >> 1);
+    const scale = lowest === highest ? 1 : (buckets - 0.5) / (highest - lowest);
+    if (areEqual) this.byColumn(from, until, column + 1);
+    else if (!(scale > 0 && scale < Number.POSITIVE_INFINITY)) this.compare(from, until, column);
+    else {
+      for (const end of this.distribute(from, until, lowest, scale, buckets)) {
+        if (from + 1 < end) this.byKeys(from, end, column);
+        from = end;
       }
     }
   }
-  return order;
-}
 
-/** Infinite unless the words are all integers. NULL counts as one more than the highest of them. */
-function rangeOf(
-  rows: Int32Array,
-  words: Float64Array,
-  width: number,
-  column: number,
-): { lowest: number; highest: number } {
-  let lowest = Number.POSITIVE_INFINITY;
-  let highest = Number.NEGATIVE_INFINITY;
-  let hasNull = false;
-  for (let i = 0; i < rows.length; i++) {
-    const word = words[rows[i] * width + column];
-    hasNull ||= word === NULL;
-    if (word === NULL) continue;
-    if (!Number.isSafeInteger(word)) return { lowest: 0, highest: Number.POSITIVE_INFINITY };
-    if (word < lowest) lowest = word;
-    if (word > highest) highest = word;
+  /** Returns where each bucket ends. NULL has the last to itself. */
+  private distribute(from: number, until: number, lowest: number, scale: number, buckets: number): number[] {
+    const { rows, keys, spareRows, spareKeys, ends } = this;
+    ends.fill(0, 0, buckets + 2);
+    for (let i = from; i < until; i++) {
+      spareRows[i] = rows[i];
+      spareKeys[i] = keys[i];
+      ends[(Math.min((keys[i] - lowest) * scale, buckets) | 0) + 1]++;
+    }
+    const filled: number[] = [];
+    ends[0] = from;
+    for (let bucket = 1; bucket < buckets + 2; bucket++) {
+      ends[bucket] += ends[bucket - 1];
+      if (ends[bucket] > ends[bucket - 1]) filled.push(ends[bucket]);
+    }
+    for (let i = from; i < until; i++) {
+      const to = ends[Math.min((spareKeys[i] - lowest) * scale, buckets) | 0]++;
+      rows[to] = spareRows[i];
+      keys[to] = spareKeys[i];
+    }
+    return filled;
   }
-  return lowest > highest ? { lowest: 0, highest: 0 } : { lowest, highest: hasNull ? highest + 1 : highest };
-}
 
-function distribute(
-  rows: Int32Array,
-  keys: Uint32Array,
-  toRows: Int32Array,
-  toKeys: Uint32Array,
-  counts: Int32Array,
-  shift: number,
-): void {
-  const mask = counts.length - 1;
-  counts.fill(0);
-  for (let i = 0; i < keys.length; i++) counts[(keys[i] >>> shift) & mask]++;
-  for (let digit = 0, start = 0; digit <= mask; digit++) {
-    const count = counts[digit];
-    counts[digit] = start;
-    start += count;
+  private insert(from: number, until: number, column: number): void {
+    const { rows, keys } = this;
+    for (let next = from + 1; next < until; next++) {
+      const row = rows[next];
+      const key = keys[next];
+      let to = next;
+      for (; to > from && keys[to - 1] >= key; to--) {
+        if (keys[to - 1] === key && this.order(rows[to - 1], row, column + 1) <= 0) break;
+        rows[to] = rows[to - 1];
+        keys[to] = keys[to - 1];
+      }
+      rows[to] = row;
+      keys[to] = key;
+    }
   }
-  for (let i = 0; i < keys.length; i++) {
-    const to = counts[(keys[i] >>> shift) & mask]++;
-    toRows[to] = rows[i];
-    toKeys[to] = keys[i];
+
+  /** For words too far apart, or too close together, to divide the distance between them. */
+  private compare(from: number, until: number, column: number): void {
+    this.rows.subarray(from, until).sort((a, b) => this.order(a, b, column));
+  }
+
+  private order(a: number, b: number, column: number): number {
+    const { words, width } = this;
+    return compareWords(words, a * width + column, words, b * width + column, this.keyWidth - column);
   }
 }

@@ -1,5 +1,6 @@
 import type { Comparator } from '../linker.js';
 import type { GroupTable } from '../maps/group-table.js';
+import { copyWords } from '../rows.js';
 
 /** What the fronts of one ranking share. */
 export interface Field {
@@ -17,8 +18,8 @@ export interface Field {
 const HORIZON = 96;
 /** A front's marks: one for `awake`, then one for each list of `dozing`. */
 const MARKS = 2 * HORIZON;
-/** A front is short and nearly in order from the last commit, which is where insertion sort is best. */
-const MAX_INSERTION_SORT = 96;
+const MAX_INSERTION_SORT = 512;
+const SPARE = 16;
 
 /**
  * The few pairs of one partition that may reach its top-N soon. It is a cache, rebuilt from the pairs at will.
@@ -44,12 +45,15 @@ export class Front {
   private horizon = 0;
   private lossesSeen = 0;
   private readonly awakeMark: number;
+  /** How many awake pairs to keep. */
+  private depth: number;
 
   constructor(
     private readonly field: Field,
     private readonly number: number,
   ) {
     this.awakeMark = number * MARKS + 1;
+    this.depth = field.limit * 2 + SPARE;
   }
 
   /** Files a pair that is new or has changed. */
@@ -89,10 +93,10 @@ export class Front {
 
   /** The pairs that are awake, best first. The caller may pass any of them to `park`. */
   contenders(first: number): number[] {
-    const { pairs, compare, losses } = this.field;
+    const { pairs, losses } = this.field;
     if (this.isStale || this.hasLostSlices || losses > this.horizon) this.refill(first);
     while (this.lossesSeen < losses) this.wake(++this.lossesSeen - this.origin);
-    const { words, width, marks } = pairs;
+    const { width, marks } = pairs;
     const { awake, awakeMark } = this;
     warm(pairs, awake);
     let kept = 0;
@@ -104,15 +108,15 @@ export class Front {
       else if (this.isContender(row * width)) awake[kept++] = row;
     }
     awake.length = kept;
+    this.keepBest();
     for (const row of awake) marks[row] = awakeMark;
-    if (kept > MAX_INSERTION_SORT) return awake.sort((a, b) => compare(words, a * width, words, b * width));
-    for (let next = 1; next < kept; next++) {
-      const row = awake[next];
-      let to = next;
-      for (; to > 0 && compare(words, row * width, words, awake[to - 1] * width) < 0; to--) awake[to] = awake[to - 1];
-      awake[to] = row;
-    }
     return awake;
+  }
+
+  /** The pairs above the cutoff did not fill the list, so the next `contenders` starts again and keeps more. */
+  deepen(): void {
+    this.isStale = true;
+    this.depth *= 2;
   }
 
   /** Puts to sleep a pair that has failed the bound with `shared` slices in common. */
@@ -122,14 +126,27 @@ export class Front {
     this.place(row);
   }
 
-  /** Forgets the contenders far behind the first `used`, which gave a full list. */
-  trim(used: number): void {
-    const { pairs, limit } = this.field;
-    const kept = used + limit + 4;
-    if (this.awake.length <= kept + limit) return;
-    const at = this.awake[kept - 1] * pairs.width;
-    this.cutoff = pairs.words.slice(at, at + pairs.width);
-    for (const row of this.awake.splice(kept)) pairs.marks[row] = 0;
+  /** The first `used` contenders gave a full list. */
+  settle(used: number): void {
+    this.depth = Math.max(used + this.field.limit + SPARE, this.depth - 1);
+  }
+
+  /** Puts `awake` in order, and cuts it off after `depth` pairs. It is mostly in order from the last commit. */
+  private keepBest(): void {
+    const { awake, depth } = this;
+    const { pairs, compare } = this.field;
+    const { words, width } = pairs;
+    if (depth > MAX_INSERTION_SORT) awake.sort((a, b) => compare(words, a * width, words, b * width));
+    for (let next = 1; next < awake.length; next++) {
+      const row = awake[next];
+      let to = Math.min(next, depth);
+      for (; to > 0 && compare(words, row * width, words, awake[to - 1] * width) < 0; to--) awake[to] = awake[to - 1];
+      awake[to] = row;
+    }
+    if (awake.length <= depth) return;
+    awake.length = depth;
+    this.cutoff ??= new Float64Array(width);
+    copyWords(words, awake[depth - 1] * width, this.cutoff, 0, width);
   }
 
   private wake(list: number): void {

@@ -222,9 +222,9 @@ export class Ranking extends StoredOperator {
       else if (this.filters.length === 0 || this.passesFilters(row, count)) passed.push(row, count);
     }
     if (waits) return null;
-    if (passed.length === limit * 2) front.trim(used);
+    if (passed.length === limit * 2) front.settle(used);
     else if (front.cutoff) {
-      front.isStale = true;
+      front.deepen();
       return this.test(front, first);
     }
     return passed;
