@@ -22,14 +22,22 @@ async function openEngine({ memoryBytes }: Scenario): Promise<Subject> {
 const total = Number(process.env.FUZZ_QUERIES ?? 40);
 const firstSeed = Number(process.env.FUZZ_SEED ?? 1);
 
-test.for([
-  { family: 'any', queries: total, steps: 7 },
-  { family: 'shapes', queries: total / 4, steps: 20 },
-])(
-  'views equal DuckDB after every commit and restart: $family',
-  { timeout: total * 5000 },
+/** A long run is many tests, so that one difference does not hide the rest. */
+const QUERIES_A_TEST = 500;
+
+const runs = [
+  { family: 'any', all: total, steps: 7 },
+  { family: 'shapes', all: total / 4, steps: 20 },
+].flatMap(({ all, ...run }) => {
+  const [parts, seeds] = [Math.ceil(all / QUERIES_A_TEST), { next: firstSeed }];
+  return Array.from({ length: parts }, (_, part) => ({ ...run, seeds, part: part + 1, queries: all / parts }));
+});
+
+test.for(runs)(
+  'views equal DuckDB after every commit and restart: $family, part $part',
+  { timeout: QUERIES_A_TEST * 5000 },
   async (run, { annotate }) => {
-    const tally = await fuzz(openEngine, { ...run, firstSeed });
+    const tally = await fuzz(openEngine, run);
     await annotate(JSON.stringify(tally));
     expect(tally.withRows).toBeGreaterThan(run.queries / 2);
     expect(tally.beyondDuckDb).toBeLessThan(run.queries / 5);

@@ -106,8 +106,8 @@ async function withinLimits(scenario: Scenario): Promise<Scenario> {
   return { ...scenario, views };
 }
 
-/** Throws the first failure, shrunk. Scenario n has the seed `firstSeed + n`. */
-export async function fuzz(open: Open, { family, queries, firstSeed, steps }): Promise<Tally> {
+/** Throws the first failure, shrunk. Each scenario takes the next of `seeds`. */
+export async function fuzz(open: Open, { family, queries, seeds, steps }): Promise<Tally> {
   const total: Tally = { queries: 0, withRows: 0, beyondDuckDb: 0 };
   const failureOf = (scenario) =>
     play(scenario, open).then(
@@ -115,7 +115,8 @@ export async function fuzz(open: Open, { family, queries, firstSeed, steps }): P
       (error) => error,
     );
   const kindOf = (error) => error?.message.replace(/^line \d+, column \d+/, '').slice(0, 12);
-  for (let seed = firstSeed; total.queries < queries; seed++) {
+  while (total.queries < queries) {
+    const seed = seeds.next++;
     const scenario = await withinLimits(drawScenario(seededRandom(seed), family, VIEWS_PER_SCENARIO, steps));
     if (scenario.views.length === 0) continue;
     try {

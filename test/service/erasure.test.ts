@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { open } from '../../src/index.js';
+import { RocksStore } from '../../src/store/rocks-store.js';
 import { filesHolding, scratchFolder } from '../support/folders.js';
 import { serviceOn } from '../support/in-thread.js';
 import { MemoryStore } from '../support/memory-store.js';
@@ -97,15 +98,26 @@ test('a purge that a crash cut off is made up for, and waits for reads that hold
   expect(holds(store, SECRET)).toBe(false);
 });
 
-test('an expired slice takes its ids with it within the hour', async () => {
+test('an expired slice leaves every file within the hour, and an erased object at the first tick after 2 seconds', async () => {
   let now = Date.now();
-  const store = new MemoryStore();
-  const service = await serviceOn(store, { windowMs: HOUR }, () => now);
+  const data = scratchFolder();
+  const service = await serviceOn(await RocksStore.open(data), { windowMs: HOUR }, () => now);
+  const after = (ms: number) => {
+    now += ms;
+    return service.tick();
+  };
   await service.watch('a');
-  await service.send('locations', history);
-  await service.tick();
+  await service.send('locations', [...history, at('erase-me-too', START)]);
+  await after(0);
+  await after(HOUR);
+  expect(filesHolding(data, 'erase-me-too')).toEqual([expect.stringMatching(/\.sst$/)]);
+  await service.erase('erase-me-too');
+  await after(2000);
+  await expect.poll(() => filesHolding(data, 'erase-me-too')).toEqual([]);
+
   await service.moveClock('locations', START + 2 * HOUR);
-  now += HOUR;
-  await service.tick();
-  expect(holds(store, SECRET)).toBe(false);
+  expect(filesHolding(data, SECRET)).not.toEqual([]);
+  await after(HOUR);
+  await expect.poll(() => filesHolding(data, SECRET)).toEqual([]);
+  await service.close();
 });

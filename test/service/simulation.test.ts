@@ -12,10 +12,12 @@ import { Dice, SLICE, START } from '../support/sightings.js';
 import { drawStep, Model, type Step, shownBy, WINDOW_SLICES } from './model.js';
 
 const [firstSeed, lastSeed = firstSeed] = (process.env.COTRAIL_SEEDS ?? '1-8').split('-').map(Number);
+const SEEDS_A_TEST = 100;
 const STEPS = 40;
 const CRASHED = Symbol('crashed');
 
-type Fault = 'none' | 'crash' | 'failure';
+const FAULTS = ['none', 'crash', 'failure'] as const;
+type Fault = (typeof FAULTS)[number];
 
 class Simulation {
   readonly counts = { rows: 0, faults: 0 };
@@ -38,15 +40,16 @@ class Simulation {
   async run() {
     await this.restart();
     await this.service.moveClock('locations', START);
+    let after = this.model.shown();
     for (let number = 0; number < STEPS; number++) {
-      const before = this.model.shown();
+      const before = after;
       const step = this.dice.fraction() < 0.15 ? this.checkpoint : drawStep(this.dice, this.model, `step ${number}`);
       const isSound = this.fault === 'none' || this.dice.fraction() < 0.7;
       // Calls that nobody waits for share commits, and must still apply in order.
       const overlapping = Array.from({ length: isSound ? this.dice.pick([0, 0, 3]) : 0 }, (_, extra) =>
         drawStep(this.dice, this.model, `step ${number}.${extra}`),
       );
-      const after = this.model.shown();
+      after = this.model.shown();
       if (isSound) await Promise.all([step, ...overlapping].map((one) => one(this.service)));
       else if (!(await (this.fault === 'crash' ? this.crashIn(step) : this.failIn(step)))) {
         const found = await shownBy(this.service);
@@ -60,6 +63,28 @@ class Simulation {
     }
     assert.deepEqual((await this.service.validate([...this.model.watches.keys()])).differences, []);
     await this.service.close();
+  }
+
+  /** Restarts from every prefix of the store's writes, which is all that a crash can leave. Returns how many. */
+  async crashEverywhere() {
+    await this.restart();
+    await this.service.moveClock('locations', START);
+    let restarts = 0;
+    for (let number = 0; number < STEPS; number++) {
+      const before = this.model.shown();
+      const step = number % 8 === 7 ? this.checkpoint : drawStep(this.dice, this.model, `step ${number}`);
+      const after = this.model.shown();
+      const prefixes: MemoryStore[] = [];
+      this.store.beforeStep = (kind) => kind === 'write' && prefixes.push(new MemoryStore(this.store.contents));
+      await step(this.service);
+      for (const store of prefixes) {
+        const found = await shownBy(await this.openOn(store));
+        if (!isDeepStrictEqual(found, after)) assert.deepEqual(found, before, `step ${number} was applied in part`);
+      }
+      assert.deepEqual(await shownBy(await this.openOn(this.store.synced())), after, `step ${number} was lost`);
+      restarts += prefixes.length + 1;
+    }
+    return restarts;
   }
 
   /** The hourly purge is one. */
@@ -131,9 +156,12 @@ class Simulation {
     await this.restart();
   }
 
+  private openOn(store: MemoryStore) {
+    return serviceOn(store, { windowMs: WINDOW_SLICES * SLICE, memoryBytes: this.memoryBytes }, () => this.wallTime);
+  }
+
   private async restart() {
-    const options = { windowMs: WINDOW_SLICES * SLICE, memoryBytes: this.memoryBytes };
-    const open = () => serviceOn(this.store, options, () => this.wallTime);
+    const open = () => this.openOn(this.store);
     for (;;) {
       const service = await (this.fault === 'crash' && this.dice.fraction() < 0.3 ? this.untilCrash(open) : open());
       if (service === CRASHED) continue;
@@ -155,11 +183,16 @@ class Simulation {
   }
 }
 
-test.each<Fault>(['none', 'crash', 'failure'])(
-  'lists, versions and views agree with the model (fault: %s)',
-  async (fault) => {
+const blocks = Array.from({ length: Math.ceil((lastSeed - firstSeed + 1) / SEEDS_A_TEST) }, (_, block) => {
+  const first = firstSeed + block * SEEDS_A_TEST;
+  return [first, Math.min(first + SEEDS_A_TEST - 1, lastSeed)];
+});
+
+test.each(blocks.flatMap((seeds) => FAULTS.map((fault) => [...seeds, fault] as [number, number, Fault])))(
+  'lists, versions and views agree with the model (seeds %i to %i, fault: %s)',
+  async (first, last, fault) => {
     const total = { rows: 0, faults: 0 };
-    for (let seed = firstSeed; seed <= lastSeed; seed++) {
+    for (let seed = first; seed <= last; seed++) {
       const simulation = new Simulation(seed, fault);
       await simulation.run().catch((error) => {
         error.message = `seed ${seed}: ${error.message}`;
@@ -171,5 +204,9 @@ test.each<Fault>(['none', 'crash', 'failure'])(
     expect(total.rows).toBeGreaterThan(0);
     expect(total.faults > 0).toBe(fault !== 'none');
   },
-  60_000 + (lastSeed - firstSeed) * 2000,
+  SEEDS_A_TEST * 5000,
 );
+
+test('a crash at each and every write of one history leaves a step whole or undone', async () => {
+  expect(await new Simulation(firstSeed, 'none').crashEverywhere()).toBeGreaterThan(2 * STEPS);
+});

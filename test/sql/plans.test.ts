@@ -36,7 +36,7 @@ test('the plans of random queries give the rows that DuckDB gives', { timeout: q
   const tally = await fuzz(openInterpreter, {
     family: 'any',
     queries,
-    firstSeed: Number(process.env.FUZZ_SEED ?? 1),
+    seeds: { next: Number(process.env.FUZZ_SEED ?? 1) },
     steps: 2,
   });
   expect(tally.withRows).toBeGreaterThan(queries / 2);

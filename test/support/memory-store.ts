@@ -46,6 +46,11 @@ export class MemoryStore implements Store {
     return new MemoryStore(found);
   }
 
+  /** What a crash now would leave at the least. This store goes on. */
+  synced(): MemoryStore {
+    return new MemoryStore(this.durable);
+  }
+
   /** What a restart finds when nothing was lost. */
   reopen(): MemoryStore {
     return this.crash(1);
