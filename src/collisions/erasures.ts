@@ -2,7 +2,7 @@
 import { createHmac } from 'node:crypto';
 import type { Change } from '../engine/api.js';
 import type { Batch } from '../rows/batch.js';
-import { TextPool } from '../rows/text-pool.js';
+import { recordsAt } from './records-at.js';
 
 /** The note that holds the folder's key, in hex. */
 export const HASH_KEY = 'hash-key';
@@ -62,7 +62,9 @@ export class Erasures {
       dropped ??= new Uint8Array(batch.count);
       dropped[row] = 1;
     }
-    return dropped ? without(batch, dropped) : batch;
+    if (!dropped) return batch;
+    const kept = [...dropped.keys()].filter((row) => dropped[row] === 0);
+    return recordsAt(batch, kept);
   }
 
   private remember(hash: string, time: number, hint: number): void {
@@ -85,18 +87,4 @@ export class Erasures {
     for (let at = start; at < end; at++) hash = Math.imul(hash ^ (hash >>> 15) ^ bytes[at], 0x9e3779b1);
     return hash >>> (32 - HINT_BITS);
   }
-}
-
-function without(batch: Batch, dropped: Uint8Array): Batch {
-  const { bytes, ends } = batch.texts;
-  const pool = new TextPool();
-  const renumbered = new Int32Array(ends.length).fill(-1);
-  const renumber = (text: number): number => {
-    if (renumbered[text] < 0) renumbered[text] = pool.intern(bytes, ends[text - 1] ?? 0, ends[text]);
-    return renumbered[text];
-  };
-  const isKept = (_: number, row: number): boolean => dropped[row] === 0;
-  const [no, ct, lac, ci] = batch.columns.map((column) => column.filter(isKept));
-  const columns = [no.map(renumber), ct, lac.map(renumber), ci.map(renumber)];
-  return { ...batch, count: ct.length, columns, ops: batch.ops?.filter(isKept) ?? null, texts: pool.toTexts() };
 }

@@ -12,7 +12,7 @@ interface Visits {
   lastTime: number;
 }
 
-const byCodePoint = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
+export const byCodePoint = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
 const byPlace = (a: Place, b: Place): number => byCodePoint(a.lac, b.lac) || byCodePoint(a.ci, b.ci);
 
 export async function evidenceFor(engine: EngineApi, watched: string, candidate: string): Promise<Evidence> {

@@ -41,12 +41,16 @@ export function resultOf(
       return { reason: 'met-nobody', message: 'It was seen, but never at the same place as another in one slice.' };
     }
     const [{ rank: _, ...best }] = topRows(names, candidates, Infinity, 1);
-    const message =
-      `It met ${candidates.length === 1 ? 'one other, dropped' : `${candidates.length} others, all dropped`} ` +
-      `for more than ${maxMismatches} mismatches. The best was ${best.no} ` +
-      `(collisions: ${best.collisions}, mismatches: ${best.mismatches}).`;
-    return { reason: 'all-dropped', message, dropped: candidates.length, best };
+    return allDropped(candidates.length, best, maxMismatches);
   };
   const document = { ...head, window: isoWindow(bounds), top };
   return { document, empty: top.length > 0 ? null : explain(), records: tally.records };
+}
+
+export function allDropped(dropped: number, best: Omit<TopRow, 'rank'>, maxMismatches: number | null): Emptiness {
+  const message =
+    `It met ${dropped === 1 ? 'one other, dropped' : `${dropped} others, all dropped`} ` +
+    `for more than ${maxMismatches} mismatches. The best was ${best.no} ` +
+    `(collisions: ${best.collisions}, mismatches: ${best.mismatches}).`;
+  return { reason: 'all-dropped', message, dropped, best };
 }

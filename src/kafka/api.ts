@@ -53,12 +53,33 @@ export interface OutletStatus {
   published: number;
 }
 
+export interface ShardStatus {
+  shard: number;
+  /** The instance that the consumer group gave it to. */
+  owner: string;
+  /** Offsets of the shard's log that are not applied yet. This and the rest are null until the owner has told. */
+  lag: number | null;
+  /** With its copies of the watched objects' records. */
+  rows: number | null;
+  diskBytes: number | null;
+  problem: string | null;
+}
+
+export interface ClusterStatus {
+  /** The one that answers. */
+  instance: string;
+  instances: string[];
+  leader: string | null;
+  shards: ShardStatus[];
+}
+
 export interface KafkaStatus {
   ready: boolean;
   /** Why it is not ready. */
   problems: string[];
   sources: SourceStatus[];
   outlets: OutletStatus[];
+  cluster?: ClusterStatus;
 }
 
 export interface Bridge {

@@ -1,6 +1,6 @@
 import { crc32c } from '@node-rs/crc32';
 import type { Header } from './message-cursor.js';
-import { At, MAGIC } from './record-batch.js';
+import { At, MAGIC, TRANSACTIONAL } from './record-batch.js';
 
 export interface Message {
   key: Buffer | null;
@@ -13,6 +13,7 @@ export interface Message {
 export interface ProducerIdentity {
   id: string;
   epoch: number;
+  transactionalId?: string;
 }
 
 const MAX_VARINT_BYTES = 5;
@@ -63,6 +64,7 @@ export function encodeBatch(messages: Message[], identity: ProducerIdentity | nu
   bytes.writeInt32BE(at - At.leaderEpoch, At.length);
   bytes.writeInt32BE(-1, At.leaderEpoch);
   bytes[At.magic] = MAGIC;
+  if (identity?.transactionalId) bytes.writeInt16BE(TRANSACTIONAL, At.attributes);
   bytes.writeInt32BE(messages.length - 1, At.lastOffsetDelta);
   bytes.writeBigInt64BE(now, At.firstTime);
   bytes.writeBigInt64BE(now, At.newestTime);

@@ -1,36 +1,20 @@
 /** Connects a service to Kafka: one task for each table that a topic feeds, and for each topic that is published. */
 import { builtInTable, LOCATIONS } from '../collisions/schema.js';
-import { Refusal } from '../rows/refusal.js';
 import type { TableSchema } from '../rows/types.js';
 import type { Service } from '../service/api.js';
 import type { ViewSchema } from '../sql/plan.js';
 import type { Bridge, BridgeOptions, KafkaStatus } from './api.js';
-import { KafkaClient } from './client.js';
-import { choice, type KafkaConfig, loadConfig } from './config.js';
-import { DEAD_LETTER_SETTINGS } from './dead-letters.js';
-import { isOutage, type KafkaError } from './kafkajs.js';
+import { type KafkaConfig, loadConfig } from './config.js';
+import { epochFence } from './fencing.js';
 import { MessageDecoder } from './message-decoder.js';
 import { type Feed, OUTLET_SETTINGS, Outlet } from './outlet.js';
+import { createTopics, type Settings, withDefaults } from './setup.js';
 import { Source } from './source.js';
 import { Task } from './task.js';
 import { topFeed } from './top-feed.js';
 import { viewFeed } from './view-feed.js';
 
-type Settings = ReturnType<typeof withDefaults>;
 type AnyTask = Task<Source | Outlet>;
-
-function withDefaults(options: BridgeOptions) {
-  const prefix = options.prefix ?? 'cotrail';
-  return {
-    ...options,
-    topic: options.topic ?? LOCATIONS,
-    format: options.format ?? 'json',
-    topTopic: options.topTopic ?? `${prefix}.top`,
-    topFormat: choice('--top-format', options.topFormat ?? 'json', ['json', 'avro']),
-    deadLetterTopic: options.deadLetterTopic ?? `${prefix}.dead-letters`,
-    group: options.group ?? prefix,
-  };
-}
 
 /** Refuses what only the operator can put right. A broker that is out of reach just leaves the bridge not ready. */
 export async function startBridge(service: Service, options: BridgeOptions): Promise<Bridge> {
@@ -55,12 +39,12 @@ class KafkaBridge implements Bridge {
   async start(): Promise<void> {
     const { service, settings } = this;
     const locations = builtInTable(service.catalog, LOCATIONS);
-    if (new Set([settings.topic, settings.topTopic, settings.deadLetterTopic]).size < 3) {
-      throw new Refusal('invalid', '--topic, --top-topic and --dead-letter-topic must differ');
-    }
     const source = this.source(locations, settings.topic, settings.format, settings.reading);
     source.options.newDecoder(); // refuses a wrong format or reading flag
-    await this.createTopics();
+    await createTopics(this.config, settings, [
+      ...this.fedTables().map(({ options }) => ({ name: options.topic })),
+      ...this.publishedViews().map(({ options }) => ({ name: options.topic, settings: OUTLET_SETTINGS })),
+    ]);
     // Until the broker has been asked, nobody knows what came while the server was down.
     await source.ingest.setBehind(true);
     this.builtIn.push(this.run(source), this.run(this.outlet(topFeed(service, settings.topTopic, settings.topFormat))));
@@ -129,32 +113,6 @@ class KafkaBridge implements Bridge {
   }
 
   private outlet(feed: Feed): Outlet {
-    return new Outlet(this.service, feed, this.settings.log);
-  }
-
-  private async createTopics(): Promise<void> {
-    const { topic, topTopic, deadLetterTopic } = this.settings;
-    const wanted = new Map<string, Record<string, string>>([
-      [topic, {}],
-      [deadLetterTopic, DEAD_LETTER_SETTINGS],
-      [topTopic, OUTLET_SETTINGS],
-      ...this.fedTables().map(({ options }) => [options.topic, {}] as const),
-      ...this.publishedViews().map(({ options }) => [options.topic, OUTLET_SETTINGS] as const),
-    ]);
-    const client = new KafkaClient(this.config);
-    const failures: string[] = [];
-    try {
-      await client.anyLink();
-      for (const [name, settings] of wanted) {
-        await client.ensureTopic(name, settings).catch((error: KafkaError) => {
-          if (!isOutage(error)) failures.push(`${name} (${error.message})`);
-        });
-      }
-    } catch (error) {
-      if (!isOutage(error)) throw new Refusal('invalid', `cannot connect to Kafka: ${(error as Error).message}`);
-    } finally {
-      client.close();
-    }
-    if (failures.length > 0) throw new Refusal('invalid', `cannot find or create these topics: ${failures.join(', ')}`);
+    return new Outlet(feed, epochFence(this.service, feed.origin), this.settings.log);
   }
 }

@@ -18,13 +18,19 @@ export const addressText = ({ host, port }: Address): string => `${host}:${port}
 /** The partitions that each broker leads. */
 export function partitionsByLeader(topic: Topic): { leader: Address; partitions: number[] }[] {
   const groups = new Map<string, { leader: Address; partitions: number[] }>();
-  for (const [partition, leader] of topic.leaders.entries()) {
+  for (const partition of topic.partitions) {
+    const leader = topic.leaders[partition];
     const group = groups.get(addressText(leader)) ?? { leader, partitions: [] };
     groups.set(addressText(leader), group);
     group.partitions.push(partition);
   }
   return [...groups.values()];
 }
+
+export const narrowed = (topic: Topic, isRead: (partition: number) => boolean): Topic => ({
+  ...topic,
+  partitions: topic.partitions.filter(isRead),
+});
 
 export class KafkaClient {
   private readonly links = new Map<string, Link>();
@@ -49,15 +55,15 @@ export class KafkaClient {
     return (await this.metadata(name)).topic;
   }
 
-  /** Creates the topic if it is missing, with the cluster's own numbers of partitions and replicas. */
-  async ensureTopic(name: string, settings: Record<string, string> = {}): Promise<Topic> {
+  /** Creates the topic if it is missing, with the brokers' own number of replicas and, unless given, of partitions. */
+  async ensureTopic(name: string, settings: Record<string, string> = {}, numPartitions = -1): Promise<Topic> {
     const { topic, controller } = await this.metadata(name);
     if (topic) return topic;
     if (!controller) throw errorOfCode(NOT_CONTROLLER);
     const configEntries = Object.entries(settings).map(([name, value]) => ({ name, value }));
     const { requests } = await this.link(controller);
     await requests
-      .createTopics({ topics: [{ topic: name, configEntries }], timeout: CREATE_TIMEOUT_MS })
+      .createTopics({ topics: [{ topic: name, numPartitions, configEntries }], timeout: CREATE_TIMEOUT_MS })
       .catch((error) => {
         const cause: KafkaError = error.errors?.[0] ?? error;
         if (cause.type !== 'TOPIC_ALREADY_EXISTS') throw cause;
@@ -71,9 +77,9 @@ export class KafkaClient {
     });
   }
 
-  /** For each partition, the first offset at or after `time`, or -1 if there is none. */
+  /** For each partition, the first offset at or after `time`, or -1 if there is none. One that is not read gets 0. */
   async offsets(topic: Topic, time: number, isolation: 'committed' | 'all' = 'committed'): Promise<number[]> {
-    const offsets: number[] = [];
+    const offsets = topic.leaders.map(() => 0);
     const ask = async (leader: Address, partitions: number[]): Promise<void> => {
       const { responses } = await (await this.link(leader)).requests.listOffsets({
         isolationLevel: isolation === 'committed' ? 1 : 0,
@@ -86,15 +92,26 @@ export class KafkaClient {
   }
 
   /** Commits without being a member, as any consumer does that chooses its own partitions. */
-  async commitOffsets(groupId: string, topic: string, offsets: number[]): Promise<void> {
-    const { coordinator } = await (await this.anyLink()).requests.findGroupCoordinator({ groupId });
-    const topics = [{ topic, partitions: offsets.map((offset, partition) => ({ partition, offset })) }];
-    await (await this.link(coordinator)).requests.offsetCommit({
+  async commitOffsets(groupId: string, topic: Topic, offsets: number[]): Promise<void> {
+    const partitions = topic.partitions.map((partition) => ({ partition, offset: offsets[partition] }));
+    const { requests } = await this.link(await this.coordinator('group', groupId));
+    await requests.offsetCommit({
       groupId,
       groupGenerationId: -1,
       memberId: '',
-      topics,
+      topics: [{ topic: topic.name, partitions }],
     });
+  }
+
+  async coordinator(kind: 'group' | 'transaction', groupId: string): Promise<Address> {
+    const request = { groupId, coordinatorType: kind === 'group' ? 0 : 1 };
+    return (await (await this.anyLink()).requests.findGroupCoordinator(request)).coordinator;
+  }
+
+  /** Removes the messages before `offset`. */
+  async trim({ name, leaders }: Topic, partition: number, offset: number): Promise<void> {
+    const { requests } = await this.link(leaders[partition]);
+    await requests.deleteRecords({ topics: [{ topic: name, partitions: [{ partition, offset }] }] });
   }
 
   async topicSetting(topic: string, setting: string): Promise<string> {
@@ -139,12 +156,14 @@ export class KafkaClient {
 }
 
 /** For what a healthy broker refuses only for a moment. */
-async function whenReady<Result>(ask: () => Promise<Result>): Promise<Result> {
-  for (const deadline = Date.now() + CREATE_TIMEOUT_MS; ; await sleep(25)) {
+export async function whenReady<Result>(ask: () => Promise<Result>): Promise<Result> {
+  const deadline = Date.now() + CREATE_TIMEOUT_MS;
+  for (let pauseMs = 2; ; pauseMs = Math.min(2 * pauseMs, 50)) {
     try {
       return await ask();
     } catch (error) {
       if (!isOutage(error) || Date.now() > deadline) throw error;
+      await sleep(pauseMs);
     }
   }
 }

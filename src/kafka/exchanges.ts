@@ -8,6 +8,8 @@ export interface Topic {
   id: string;
   /** For each partition, in order. */
   leaders: Address[];
+  /** Those that are read: all, unless the topic is shared out. */
+  partitions: number[];
 }
 
 export interface Metadata {
@@ -79,19 +81,20 @@ export const metadata = (name: string): Exchange<Metadata> => ({
     if (errorCode === UNKNOWN_TOPIC) return { ...cluster, topic: null };
     check(errorCode);
     decoder.readUVarIntString(); // name
-    const topic: Topic = { name, id: (decoder.readBytes(UUID_BYTES) as Buffer).toString('base64url'), leaders: [] };
+    const id = (decoder.readBytes(UUID_BYTES) as Buffer).toString('base64url');
+    const leaders: Address[] = [];
     decoder.readInt8(); // is internal
     decoder.readUVarIntArray(() => {
       decoder.readInt16(); // an error that matters leaves no leader
       const partition = decoder.readInt32();
       const leader = brokers.get(decoder.readInt32());
       if (!leader) throw errorOfCode(LEADER_NOT_AVAILABLE);
-      topic.leaders[partition] = leader;
+      leaders[partition] = leader;
       decoder.readInt32(); // leader epoch
       for (let replicaLists = 3; replicaLists > 0; replicaLists--) decoder.readUVarIntArray(() => decoder.readInt32());
       skipTaggedFields(decoder);
     });
-    return { ...cluster, topic };
+    return { ...cluster, topic: { name, id, leaders, partitions: [...leaders.keys()] } };
   },
 });
 
@@ -147,13 +150,18 @@ function decodeFetched(decoder: Decoder): Fetched {
 }
 
 /** Appends one record batch, and is answered once every replica in sync has it. */
-export const produce = (topic: string, partition: number, batch: Buffer): Exchange<object> => ({
+export const produce = (
+  topic: string,
+  partition: number,
+  batch: Buffer,
+  transactionalId?: string,
+): Exchange<object> => ({
   apiName: 'Produce',
   apiKey: 0,
   apiVersion: 7,
   encode() {
     const encoder = new Encoder()
-      .writeString(null)
+      .writeString(transactionalId ?? null)
       .writeInt16(ALL_REPLICAS)
       .writeInt32(REQUEST_TIMEOUT_MS / 2);
     return encoder.writeInt32(1).writeString(topic).writeInt32(1).writeInt32(partition).writeBytes(batch);

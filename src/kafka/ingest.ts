@@ -13,9 +13,13 @@ import { NO_PROGRESS, type Progress, progressNote } from './progress.js';
 import type { Attempt } from './task.js';
 import type { TopicReader } from './topic-reader.js';
 
+export type Sink = Pick<Service, 'write' | 'notes' | 'setBehind'>;
+
 export interface IngestOptions {
   table: string;
   topic: string;
+  /** Where several read the topic: this one takes the partitions that leave `index` when divided by `of`. */
+  share?: { index: number; of: number };
   deadLetterTopic: string;
   log: Log;
 }
@@ -24,6 +28,7 @@ const WRITES_IN_FLIGHT = 3;
 
 export class Ingest {
   durable = NO_PROGRESS;
+  private readonly key: string;
   /** The note as the writes under way will leave it. */
   private note: string | null = null;
   private isBehind = false;
@@ -32,24 +37,24 @@ export class Ingest {
   private verdict: Verdict | undefined;
 
   constructor(
-    private readonly service: Service,
+    private readonly service: Sink,
     private readonly options: IngestOptions,
-  ) {}
+  ) {
+    this.key = progressNote(options.table) + (options.share ? `/${options.share.index}` : '');
+  }
 
   async load(): Promise<void> {
-    const key = progressNote(this.options.table);
-    this.note = (await this.service.notes(key))[key] ?? null;
+    this.note = (await this.service.notes(this.key))[this.key] ?? null;
     this.durable = this.note === null ? NO_PROGRESS : JSON.parse(this.note);
   }
 
   /** True once the table has been dropped, even if one just like it has taken its place. */
   async isForgotten(): Promise<boolean> {
-    const key = progressNote(this.options.table);
-    return !(key in (await this.service.notes(key)));
+    return this.options.table !== LOCATIONS && !(this.key in (await this.service.notes(this.key)));
   }
 
   async store(progress: Progress, batches: Batch[] = []): Promise<void> {
-    const [key, before, after] = [progressNote(this.options.table), this.note, JSON.stringify(progress)];
+    const [key, before, after] = [this.key, this.note, JSON.stringify(progress)];
     if (after === before) return;
     this.note = after;
     await this.service.write(batches, { notes: { [key]: after }, expectedNotes: { [key]: before } });

@@ -19,6 +19,17 @@ export const errorOfCode: (code: number) => KafkaError = require('kafkajs/src/pr
 /** The hash by which Java's producer chooses a key's partition. */
 export const murmur2: (key: Buffer) => number = require('kafkajs/src/producer/partitioners/default/murmur2');
 
+/** What members of a consumer group tell each other, in the form that Kafka's own tools can show. */
+export const consumerProtocol: {
+  MemberMetadata: Codec<{ topics: string[] }>;
+  MemberAssignment: Codec<{ assignment: Record<string, number[]> }>;
+} = require('kafkajs/src/consumer/assignerProtocol');
+
+interface Codec<Fields> {
+  encode(fields: Fields & { version: number; userData: Buffer }): Buffer;
+  decode(bytes: Buffer): { userData: Buffer };
+}
+
 export interface KafkaError extends Error {
   /** The broker's name for the error, such as `TOPIC_AUTHORIZATION_FAILED`. */
   type?: string;
@@ -51,11 +62,25 @@ export interface Exchange<T> {
 /** The requests that are kafkajs's own. They throw the first error code in a response. */
 export interface BrokerRequests {
   listOffsets(request: object): Promise<{ responses: { partitions: { partition: number; offset: string }[] }[] }>;
-  findGroupCoordinator(request: { groupId: string }): Promise<{ coordinator: Address }>;
+  findGroupCoordinator(request: object): Promise<{ coordinator: Address }>;
   offsetCommit(request: object): Promise<unknown>;
   createTopics(request: object): Promise<unknown>;
   describeConfigs(request: object): Promise<{ resources: { configEntries: { configValue: string }[] }[] }>;
-  initProducerId(request: object): Promise<{ producerId: string }>;
+  initProducerId(request: object): Promise<{ producerId: string; producerEpoch: number }>;
+  addPartitionsToTxn(request: object): Promise<unknown>;
+  endTxn(request: object): Promise<unknown>;
+  deleteRecords(request: object): Promise<unknown>;
+  joinGroup(request: object): Promise<Joined>;
+  syncGroup(request: object): Promise<{ memberAssignment: Buffer }>;
+  heartbeat(request: object): Promise<unknown>;
+  leaveGroup(request: object): Promise<unknown>;
+}
+
+interface Joined {
+  generationId: number;
+  memberId: string;
+  /** Empty, but for the member that is to assign the partitions. */
+  members: { memberId: string; memberMetadata: Buffer }[];
 }
 
 // As shipped, this re-arms its timer with a negative delay while nothing is pending: an idle connection spins at 1 kHz.

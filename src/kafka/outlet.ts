@@ -2,15 +2,12 @@
  * Keeps a compacted topic equal to a keyed state. Each attempt reads the topic back and publishes the difference,
  * then follows the changes. So nothing that is owed has to be stored, tombstones included, and an outage costs no memory.
  */
-import type { Service } from '../service/api.js';
 import type { Log, OutletStatus } from './api.js';
 import type { KafkaClient } from './client.js';
 import type { Topic } from './exchanges.js';
-import { fencedProducer, forgetProducer } from './fencing.js';
-import type { KafkaError } from './kafkajs.js';
 import type { Header } from './message-cursor.js';
 import { type Entry, Owed } from './owed.js';
-import { type PlacedMessage, type Producer, partitionOf } from './producer.js';
+import { type PlacedMessage, partitionOf } from './producer.js';
 import { ORIGIN_HEADER, type Published, readBack, VERSION_HEADER } from './read-back.js';
 import type { Attempt, Job } from './task.js';
 import { Wakeup } from './wakeup.js';
@@ -31,6 +28,11 @@ export interface Feed {
   subscribe(subscriber: Subscriber, client: KafkaClient): Promise<() => void>;
 }
 
+export type Send = (messages: PlacedMessage[]) => Promise<void>;
+
+/** Called before each attempt reads the topic back. No earlier attempt's message may land behind one that it sends. */
+export type Fence = (attempt: Attempt, topic: Topic) => Promise<Send>;
+
 /** Small segments keep the part that compaction has not reached short, and the lag puts a limit on an erased key's life. */
 export const OUTLET_SETTINGS = {
   'cleanup.policy': 'compact',
@@ -50,8 +52,8 @@ export class Outlet implements Job {
   private readonly doubtful = new Set<string>();
 
   constructor(
-    private readonly service: Service,
     private readonly feed: Feed,
+    private readonly fence: Fence,
     private readonly log: Log,
   ) {
     this.name = `${feed.origin} to topic ${feed.topic}`;
@@ -65,6 +67,7 @@ export class Outlet implements Job {
     const { client, stopping } = attempt;
     const topic = await client.ensureTopic(this.feed.topic, OUTLET_SETTINGS);
     await this.checkCompaction(client);
+    const send = await this.fence(attempt, topic);
     const found = await readBack(client, topic, this.feed.origin);
     // A key stays in its partition when partitions are added, or readers would get its versions out of order.
     const strays = new Map<string, number>();
@@ -92,7 +95,7 @@ export class Outlet implements Job {
     const unsubscribe = await this.feed.subscribe({ snapshot, change, end }, client);
     stopping.addEventListener('abort', wake);
     try {
-      await this.publish(attempt, topic, strays, wakeup);
+      await this.publish(attempt, topic, send, strays, wakeup);
     } finally {
       stopping.removeEventListener('abort', wake);
       unsubscribe();
@@ -100,7 +103,13 @@ export class Outlet implements Job {
     }
   }
 
-  private async publish(attempt: Attempt, topic: Topic, strays: Map<string, number>, wakeup: Wakeup): Promise<void> {
+  private async publish(
+    attempt: Attempt,
+    topic: Topic,
+    send: Send,
+    strays: Map<string, number>,
+    wakeup: Wakeup,
+  ): Promise<void> {
     const { client, stopping, healthy } = attempt;
     const origin: Header = [ORIGIN_HEADER, Buffer.from(this.feed.origin)];
     const toMessage = ({ key: text, value, version }: Entry): PlacedMessage => {
@@ -109,19 +118,15 @@ export class Outlet implements Job {
         version === undefined ? [origin] : [origin, [VERSION_HEADER, Buffer.from(`${version}`)]];
       return { partition: strays.get(text) ?? partitionOf(key, topic), key, value, headers };
     };
-    let producer: Producer | undefined;
     let checkAt = Date.now() + CHECK_MS;
     while (!this.owed.isVoid) {
       const isLast = stopping.aborted;
       this.sending = this.owed.take();
       if (this.sending.length > 0) {
         try {
-          producer ??= await fencedProducer(this.service, client, topic, this.feed.origin);
-          await producer.send(this.sending.map(toMessage));
+          await send(this.sending.map(toMessage));
         } catch (error) {
           for (const { key } of this.sending) this.doubtful.add(key);
-          const isFenced = (error as KafkaError).type === 'INVALID_PRODUCER_EPOCH';
-          if (isFenced) await forgetProducer(this.service, this.feed.origin);
           throw error;
         }
         this.published += this.sending.length;

@@ -47,7 +47,7 @@ export class Producer {
     const batch = encodeBatch(messages, this.identity, this.sequences[partition]);
     const link = await this.client.link(this.topic.leaders[partition]);
     try {
-      await link.send(produce(this.topic.name, partition, batch));
+      await link.send(produce(this.topic.name, partition, batch, this.identity?.transactionalId));
       this.sequences[partition] = (this.sequences[partition] + messages.length) % SEQUENCE_WRAP;
     } catch (error) {
       if ((error as KafkaError).type !== 'MESSAGE_TOO_LARGE') throw error;

@@ -25,7 +25,7 @@ export const At = {
 export const MAGIC = 2;
 const CODECS: (Codec | null)[] = [null, 'gzip', 'snappy', 'lz4', 'zstd'];
 const CODEC_BITS = 0x07;
-const TRANSACTIONAL = 0x10;
+export const TRANSACTIONAL = 0x10;
 const CONTROL = 0x20;
 
 export interface RecordBatch {

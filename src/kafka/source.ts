@@ -1,10 +1,9 @@
 /** Feeds one table from one topic, and tells the operator and the consumer group how far it has come. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Service } from '../service/api.js';
 import type { SourceStatus } from './api.js';
-import { type KafkaClient, LATEST } from './client.js';
+import { type KafkaClient, LATEST, narrowed } from './client.js';
 import type { Topic } from './exchanges.js';
-import { Ingest, type IngestOptions } from './ingest.js';
+import { Ingest, type IngestOptions, type Sink } from './ingest.js';
 import { isOutage } from './kafkajs.js';
 import type { MessageDecoder } from './message-decoder.js';
 import { resume } from './progress.js';
@@ -26,7 +25,7 @@ export class Source implements Job {
   private groupProblem: string | null = null;
 
   constructor(
-    service: Service,
+    service: Sink,
     readonly options: SourceOptions,
   ) {
     this.name = `table ${options.table} from topic ${options.topic}`;
@@ -36,11 +35,13 @@ export class Source implements Job {
   status(): SourceStatus {
     const { offsets, lostOffsets, resets, deadLetters } = this.ingest.durable;
     const fetchedEnds = this.reader?.ends ?? [];
-    const partitions = offsets.map((offset, partition) => ({
-      partition,
-      offset,
-      end: Math.max(offset, this.ends[partition] ?? 0, fetchedEnds[partition] ?? 0),
-    }));
+    const partitions = offsets
+      .map((offset, partition) => ({
+        partition,
+        offset,
+        end: Math.max(offset, this.ends[partition] ?? 0, fetchedEnds[partition] ?? 0),
+      }))
+      .filter(({ partition }) => this.isOwn(partition));
     const lag = partitions.reduce((sum, { offset, end }) => sum + end - offset, 0);
     return { table: this.options.table, topic: this.options.topic, lag, lostOffsets, resets, deadLetters, partitions };
   }
@@ -49,7 +50,7 @@ export class Source implements Job {
     const { client, stopping } = attempt;
     const decoder = this.options.newDecoder();
     await this.ingest.load();
-    const topic = await client.ensureTopic(this.options.topic);
+    const topic = narrowed(await client.ensureTopic(this.options.topic), (partition) => this.isOwn(partition));
     const progress = await resume(this.ingest.durable, topic, client, this.options.log);
     if (stopping.aborted) return;
     await this.ingest.store(progress);
@@ -64,11 +65,16 @@ export class Source implements Job {
     this.keepInTouch(client, topic, reader).catch((error) => reader.fail(error));
     try {
       await this.ingest.consume(attempt, reader, decoder);
-      await this.commitToGroup(client);
+      await this.commitToGroup(client, topic);
     } finally {
       stopping.removeEventListener('abort', close);
       close();
     }
+  }
+
+  private isOwn(partition: number): boolean {
+    const { share } = this.options;
+    return !share || partition % share.of === share.index;
   }
 
   /** Goes on while the engine is slow and nothing is fetched, so that the lag stays true. */
@@ -80,13 +86,13 @@ export class Source implements Job {
       const hasChanged = now?.id !== topic.id || now.leaders.length !== topic.leaders.length;
       if (hasChanged || (await this.ingest.isForgotten())) return reader.close();
       this.ends = await client.offsets(topic, LATEST);
-      await this.commitToGroup(client);
+      await this.commitToGroup(client, topic);
     }
   }
 
   /** Only lag tools read these offsets, so a failure stops nothing. */
-  private async commitToGroup(client: KafkaClient): Promise<void> {
-    const { group, topic, log } = this.options;
+  private async commitToGroup(client: KafkaClient, topic: Topic): Promise<void> {
+    const { group, log } = this.options;
     try {
       await client.commitOffsets(group, topic, this.ingest.durable.offsets);
       this.groupProblem = null;

@@ -21,13 +21,16 @@ export interface Job {
   run(attempt: Attempt): Promise<void>;
 }
 
+/** A task's problem until it has first been healthy or has failed. */
+export const STARTING = 'starting';
+
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 5000;
 const STOP_TIMEOUT_MS = 3000;
 
 export class Task<J extends Job> {
   /** Null while the job is healthy. */
-  problem: string | null = 'starting';
+  problem: string | null = STARTING;
   private readonly stopper = new AbortController();
   private readonly finished: Promise<void>;
   private client: KafkaClient | undefined;

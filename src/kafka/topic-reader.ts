@@ -99,6 +99,10 @@ export class TopicReader {
     return this.lanes.map((lane) => lane.end);
   }
 
+  get hasMessages(): boolean {
+    return !this.closed && this.lanes.some((lane) => lane.hasMessages);
+  }
+
   get caughtUp(): boolean {
     return this.lanes.every((lane) => lane.position >= lane.end);
   }
@@ -122,7 +126,7 @@ export class TopicReader {
 
   /** Resolves after the next fetch, or on `close`. Rejects if reading has failed. */
   async wait(): Promise<void> {
-    if (!this.closed) await this.arrived.wait();
+    if (!this.closed) await this.arrived.wait(this.topic.partitions.length > 0 ? undefined : LONG_POLL_MS);
     if (this.failure) throw this.failure;
   }
 

@@ -19,7 +19,8 @@ import { Writer } from './writer.js';
 const DEFAULT_MEMORY_BYTES = 2 * 2 ** 30;
 const MAX_DIFFERENCES = 1000;
 
-export type CoreEvent = FeedEvent | { kind: 'lists'; update: ListUpdate } | { kind: 'fault'; message: string };
+export type CoreEvent<Update = ListUpdate> =
+  FeedEvent | { kind: 'lists'; update: Update } | { kind: 'fault'; message: string };
 export type CoreOptions = Omit<ServiceOptions, 'data' | 'mustExist'>;
 export type Core = Awaited<ReturnType<typeof start>>;
 

@@ -1,5 +1,5 @@
 /** The service as the main thread sees it: the published lists, and a bounded queue to the engine's thread. */
-import { TopLists } from '../collisions/top-lists.js';
+import type { TopLists } from '../collisions/top-lists.js';
 import type { Batch } from '../rows/batch.js';
 import { Refusal } from '../rows/refusal.js';
 import type { Catalog } from '../sql/plan.js';
@@ -14,15 +14,23 @@ export const MAX_QUEUED_BYTES = 256 * 2 ** 20;
 const BYTES_A_WRITE = 8192;
 const REPEATED_QUERY_MS = 60_000;
 
-export interface Facade {
+/** The published documents. `apply` returns the watches that have a new version, or are gone. */
+export type Lists<Update> = Pick<TopLists, 'watches' | 'watchOf' | 'document' | 'json'> & {
+  apply(update: Update): string[];
+};
+
+export interface Facade<Update> {
   service: Service;
-  onEvent(event: CoreEvent): void;
+  onEvent(event: CoreEvent<Update>): void;
   /** From now on the lists would be stale, so reads fail too. */
   onDeath(cause: Refusal): void;
 }
 
-export function createFacade(call: Remote<Core>, close: () => Promise<void>): Facade {
-  const lists = new TopLists();
+export function createFacade<Update>(
+  call: Remote<Core>,
+  lists: Lists<Update>,
+  close: () => Promise<void>,
+): Facade<Update> {
   const topListeners = new Set<(watched: string[]) => void>();
   const catalogListeners = new Set<() => void>();
   const queued = new Set<Promise<unknown>>();
@@ -32,7 +40,7 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
   let closed: Promise<void> | undefined;
   let recentQueries = { since: 0, entries: new Map<string, Promise<void>>() };
 
-  let onDeath: Facade['onDeath'] = () => {};
+  let onDeath: Facade<Update>['onDeath'] = () => {};
   const failed = new Promise<Refusal>((resolve) => {
     onDeath = (cause) => {
       death = cause;
@@ -40,7 +48,7 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
     };
   });
 
-  function published(): TopLists {
+  function published(): Lists<Update> {
     if (death) throw death;
     return lists;
   }
@@ -147,7 +155,7 @@ export function createFacade(call: Remote<Core>, close: () => Promise<void>): Fa
     close: () => (closed ??= Promise.allSettled(queued).then(close)),
   };
 
-  function onEvent(event: CoreEvent): void {
+  function onEvent(event: CoreEvent<Update>): void {
     if (event.kind === 'view') followers.publish(event.view, event.event);
     else if (event.kind === 'fault') onDeath(new Refusal('unavailable', event.message));
     else if (event.kind === 'catalog') {

@@ -1,4 +1,5 @@
 import { Worker } from 'node:worker_threads';
+import { TopLists } from '../collisions/top-lists.js';
 import type { Service, ServiceOptions } from './api.js';
 import type { Core, CoreEvent } from './core.js';
 import { createFacade } from './facade.js';
@@ -21,7 +22,7 @@ export async function openService(options: ServiceOptions): Promise<Service> {
     closing = true;
     await worker.terminate();
   };
-  const facade = createFacade(call, () => call('close', []).finally(stop));
+  const facade = createFacade(call, new TopLists(), () => call('close', []).finally(stop));
   const { data, mustExist, sliceMs, windowMs, memoryBytes, sql, clock } = options;
   await call('open', [{ data, mustExist, sliceMs, windowMs, memoryBytes, sql, clock }]).catch(async (error) => {
     await stop();

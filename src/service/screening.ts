@@ -4,6 +4,7 @@ import { LOCATIONS, WATCHES } from '../collisions/schema.js';
 import { idFault } from '../formats/ids.js';
 import { ABSENT, type Batch, Op } from '../rows/batch.js';
 import { Refusal } from '../rows/refusal.js';
+import { textAt } from '../rows/text-at.js';
 import type { AuditEvent, Caller } from './api.js';
 
 export const MAX_WATCHES = 100_000;
@@ -87,9 +88,4 @@ export class Screening {
       if (op === Op.upsert) objects.unwatch.delete(no);
     }
   }
-}
-
-function textAt({ columns, texts: { bytes, ends } }: Batch, column: number, row: number): Buffer {
-  const [start, end] = [ends[columns[column][row] - 1] ?? 0, ends[columns[column][row]]];
-  return Buffer.from(bytes.buffer, bytes.byteOffset + start, end - start);
 }

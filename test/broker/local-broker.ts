@@ -75,6 +75,7 @@ export class LocalBroker {
       'transaction.state.log.min.isr': 1,
       'transaction.state.log.num.partitions': 1,
       'group.initial.rebalance.delay.ms': 0,
+      'group.min.session.timeout.ms': 1000,
       'log.cleaner.dedupe.buffer.size': 16 * 2 ** 20,
       ...options.settings,
     };

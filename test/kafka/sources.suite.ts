@@ -138,7 +138,8 @@ export function sourcesSuite(cluster: Cluster) {
     await eventually(async () => expect(await committed()).toMatchObject([{ offset: '10' }]));
     await app.close();
     await cluster.send(topic, numbers(10, 11));
-    await cluster.client().commitOffsets(app.prefix, topic, [3]);
+    const client = cluster.client();
+    await client.commitOffsets(app.prefix, await client.ensureTopic(topic), [3]);
     await (await app.open()).connect();
     await expectTotals(numbers(20));
     await app.disconnect();

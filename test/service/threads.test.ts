@@ -1,5 +1,6 @@
 import { Worker } from 'node:worker_threads';
 import { expect, test } from 'vitest';
+import { TopLists } from '../../src/collisions/top-lists.js';
 import { createFacade } from '../../src/service/facade.js';
 import { callsTo } from '../../src/service/threads.js';
 
@@ -10,7 +11,7 @@ test('when the worker dies, calls in flight, later calls and reads all say so', 
     () => {},
     (cause) => onDeath(cause),
   );
-  const { service, onDeath } = createFacade(call as never, async () => {});
+  const { service, onDeath } = createFacade(call as never, new TopLists(), async () => {});
   const failure = { kind: 'unavailable', message: expect.stringMatching(/engine has stopped \(out of luck\)/) };
   await expect(service.watch('a')).rejects.toMatchObject(failure);
   await expect(service.status()).rejects.toMatchObject(failure);

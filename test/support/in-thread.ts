@@ -1,3 +1,4 @@
+import { TopLists } from '../../src/collisions/top-lists.js';
 import { batchOf } from '../../src/formats/objects.js';
 import type { TableSchema } from '../../src/rows/types.js';
 import type { Row, ViewQuery, WriteOptions } from '../../src/service/api.js';
@@ -10,7 +11,7 @@ import { MemoryStore } from './memory-store.js';
 /** The whole service on the calling thread, on any store and any wall clock. Time passes only in `tick`. */
 export async function serviceOn(store: Store = new MemoryStore(), options: CoreOptions = {}, now = Date.now) {
   const call = (async (method, parameters) => Reflect.apply(core[method], core, parameters)) as Remote<Core>;
-  const { service, onEvent } = createFacade(call, () => core.close());
+  const { service, onEvent } = createFacade(call, new TopLists(), () => core.close());
   const core: Core = await openCore(store, options, now, onEvent);
   const tableNamed = (name: string) => service.catalog.tables.find((table) => table.name === name) as TableSchema;
   return Object.assign(service, {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { Command, Option } from 'commander';
 import type { Logger } from 'pino';
+import type { Instance } from '../../cluster/instance.js';
 import type { Bridge, BridgeOptions } from '../../kafka/api.js';
 import type { Service } from '../../service/api.js';
 import { WrongCall } from '../exit.js';
@@ -15,6 +16,7 @@ import {
   type ReadingFlags,
   repeated,
   size,
+  wholeNumber,
 } from '../flags.js';
 import type { ListenFlags } from '../listening.js';
 
@@ -30,13 +32,18 @@ interface ServeFlags
   memory: number;
   clock: 'event' | 'wall';
   logLevel: string;
+  cluster?: boolean;
+  shards: number;
+  sessionTimeout: number;
 }
 
-/** Each flag is also an environment variable. An empty one counts as unset, as compose files leave them so. */
+/** Each flag is also an environment variable. An empty one counts as unset, as compose files leave them so, and so does a switch set to false. */
 class ServeCommand extends Command {
   override addOption(option: Option): this {
     const variable = `COTRAIL_${option.name().replaceAll('-', '_').toUpperCase()}`;
-    return super.addOption(process.env[variable] === '' ? option : option.env(variable));
+    const isOff =
+      process.env[variable] === '' || (option.isBoolean() && /^(0|false|no|off)$/i.test(process.env[variable] ?? ''));
+    return super.addOption(isOff ? option : option.env(variable));
   }
 }
 
@@ -70,12 +77,20 @@ export function register(program: Command): void {
     .addOption(new Option('--top-format <format>', 'how they are written (default: json)').choices(['json', 'avro']))
     .option('--dead-letter-topic <name>', 'where unreadable messages go (default: PREFIX.dead-letters)')
     .option('--group <name>', 'the consumer group (default: PREFIX)')
+    .option('--cluster', 'share the collision view with the other instances that have this prefix')
+    .option('--shards <count>', 'how many parts a cluster has, for good', wholeNumber(1, 256), 4)
+    .addOption(
+      new Option('--session-timeout <duration>', 'how long a cluster waits for an instance that has gone silent')
+        .argParser(duration)
+        .default(duration('10s'), '10s'),
+    )
     .action(serve);
   program.addCommand(command);
   addExamples(
     command,
     'cotrail serve --data ./cotrail-data',
     'cotrail serve --brokers localhost:9092 --topic locations',
+    'cotrail serve --brokers localhost:9092 --cluster --data ./second --port 8081',
     'COTRAIL_TOKEN=$(cat token) cotrail serve --host 0.0.0.0 --tls-cert cert.pem --tls-key key.pem',
   );
 }
@@ -85,6 +100,10 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     (option) => option.helpGroupHeading === 'Kafka:' && command.getOptionValueSource(option.attributeName()) === 'cli',
   );
   if (kafkaFlag && !flags.brokers) throw new WrongCall(`${kafkaFlag.long} has no effect without --brokers HOST:PORT.`);
+  const clusterFlag = ['shards', 'sessionTimeout'].some((name) => command.getOptionValueSource(name) === 'cli');
+  if (clusterFlag && !flags.cluster)
+    throw new WrongCall('--shards and --session-timeout have no effect without --cluster.');
+  if (flags.cluster && !flags.brokers) throw new WrongCall('a cluster needs --brokers HOST:PORT.');
   const { listenOptions, openLog, stopSignal } = await import('../listening.js');
   const stopped = once(stopSignal(), 'abort');
   const listen = await listenOptions(flags);
@@ -93,23 +112,16 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const { columns, timeFormat, timeZone, grid } = flags;
 
   // The engine starts on its own thread while this one loads the server.
-  const { openService } = await import('../../service/open.js');
-  const [service, { startServer }] = await Promise.all([
-    openService({
-      data: flags.data,
-      sliceMs: flags.slice,
-      windowMs: flags.window,
-      memoryBytes: flags.memory,
-      clock: flags.clock,
-      sql,
-    }),
+  const [{ service, instance }, { startServer }] = await Promise.all([
+    open(flags, sql, log),
     import('../../http/server.js'),
   ]);
   let bridge: Bridge | undefined;
   try {
-    bridge = await connectKafka(service, flags, log);
+    if (!instance) bridge = await connectKafka(service, flags, log);
     const reading = { columns, timeFormat, timeZone, grid };
-    const server = await startServer({ ...listen, service, reading, log, kafkaStatus: () => bridge?.status() ?? null });
+    const kafkaStatus = () => (instance ?? bridge)?.status() ?? null;
+    const server = await startServer({ ...listen, service, reading, log, kafkaStatus });
     log.info({ data: flags.data }, `listening on ${server.url}`);
     const failure = await Promise.race([stopped.then(() => null), service.failed]);
     if (failure) log.fatal(failure.message);
@@ -121,6 +133,25 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
     await service.close();
   }
   log.info('stopped');
+}
+
+async function open(flags: ServeFlags, sql: string[], log: Logger): Promise<{ service: Service; instance?: Instance }> {
+  const { data, slice: sliceMs, window: windowMs, memory: memoryBytes, clock, brokers } = flags;
+  const options = { data, sliceMs, windowMs, memoryBytes, clock, sql };
+  if (!(flags.cluster && brokers)) {
+    const { openService } = await import('../../service/open.js');
+    return { service: await openService(options) };
+  }
+  const { Instance } = await import('../../cluster/instance.js');
+  const instance = await Instance.open({
+    ...flags,
+    ...options,
+    brokers,
+    sessionMs: flags.sessionTimeout,
+    reading: flags,
+    log,
+  });
+  return { service: instance.service, instance };
 }
 
 async function connectKafka(service: Service, flags: ServeFlags, log: Logger): Promise<Bridge | undefined> {
