@@ -128,8 +128,8 @@ function onlyOf(snapshot: Snapshot, isKept: (no: string) => boolean): Snapshot {
     verdicts[word] ||= isKept(snapshot.words.text(word)) ? 1 : -1;
     return verdicts[word] > 0;
   };
-  async function* scan(relation: string, slice?: number): AsyncIterable<Chunk> {
-    for await (const { count, columns, weights } of snapshot.scan(relation, slice)) {
+  async function* scan(...parameters: Parameters<Snapshot['scan']>): AsyncIterable<Chunk> {
+    for await (const { count, columns, weights } of snapshot.scan(...parameters)) {
       const kept = (column: Float64Array): Float64Array => {
         const cells = new Float64Array(count);
         let length = 0;

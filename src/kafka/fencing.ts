@@ -29,7 +29,12 @@ export const epochFence =
     };
   };
 
-async function fencedProducer(service: Service, client: KafkaClient, topic: Topic, origin: string): Promise<Producer> {
+export async function fencedProducer(
+  service: Service,
+  client: KafkaClient,
+  topic: Topic,
+  origin: string,
+): Promise<Producer> {
   const key = noteOf(origin);
   const last: (ProducerIdentity & { topicId: string }) | null = JSON.parse((await service.notes(key))[key] ?? 'null');
   const identity =
