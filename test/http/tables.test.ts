@@ -23,6 +23,16 @@ test('rows arrive as JSON, JSON Lines or CSV, with long numbers unrounded', asyn
   expect((await watch('w')).top.map(({ no }: { no: string }) => no)).toEqual(['007', '7', '89860012345678901234']);
 });
 
+test('a CSV body may be a file as a spreadsheet saved it', async () => {
+  const { call, request, watch } = await httpServer();
+  const saved = (delimiter: string, no: string) =>
+    `"NO",Ct,lac,ci\r\n${no},${START},1,a\r\n`.replaceAll(',', delimiter);
+  const bodies = [`\ufeff${saved(';', 'a')}`, saved('\t', 'b'), saved('|', 'c'), `Export, May\n\n${saved(',', 'd')}`];
+  for (const body of bodies) expect(await call('POST', ROWS, body, CSV)).toMatchObject({ accepted: 1 });
+  expect((await watch('a')).top).toMatchObject([{ no: 'b' }, { no: 'c' }, { no: 'd' }]);
+  await expectProblem(request('POST', ROWS, `e,${START},1,a\nno,${START},1,a`, CSV), 400, /no field/);
+});
+
 test('one bad row refuses the request, unless it is skipped', async () => {
   const { call, request, watch } = await httpServer();
   const rows = [seen('a', 0), { ...seen('b', 0), ct: 'noon' }, seen('c', 0)];

@@ -9,6 +9,7 @@ import type { TableSchema } from '../../rows/types.js';
 import type { Service } from '../../service/api.js';
 import { requireRole } from '../access.js';
 import { mediaTypeOf } from '../bodies.js';
+import { readCsvBody } from '../csv-body.js';
 import { LIMITS } from '../limits.js';
 import { HttpRefusal } from '../problem.js';
 import { MAX_ROWS_BYTES } from '../protocol.js';
@@ -108,7 +109,8 @@ export function tableRoutes(context: RouteContext): Route[] {
         const reading = query.reading ? {} : readingFor(table);
         const builder = new BatchBuilder(table, reading, { onBadRow: skips ? reject : undefined });
         try {
-          createDecoder(format, builder)(bytes, 0, bytes.length);
+          if (format === 'csv') readCsvBody(bytes, builder);
+          else createDecoder(format, builder)(bytes, 0, bytes.length);
         } catch (error) {
           metrics.countBadRows(table.name, Math.max(rejected.length, 1));
           throw error;
