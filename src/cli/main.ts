@@ -1,4 +1,5 @@
-#!/usr/bin/env node
+#!/usr/bin/env -S GLIBC_TUNABLES=glibc.malloc.hugetlb=1 node
+// That asks for huge pages, which make a lookup in a large table cheaper. It can be set only as a process starts.
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { register as backup } from './commands/backup.js';

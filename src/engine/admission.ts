@@ -70,6 +70,21 @@ export function admit(
   return { ...counts, clock: Number.isFinite(clock) ? clock : null, streak: Object.fromEntries(streak) };
 }
 
+/** How a batch arrives at a table whose rows can change slice. */
+export interface Moving {
+  /** The first slice that the batch will not bring into the window. */
+  waitsFrom: number;
+  /** Set to 1 for each row that changes nothing. */
+  ignored: Uint8Array;
+}
+
+/** Which rows will be ignored is not known until they are applied, so it takes them all to count. */
+export function movingOf(table: TableSchema, window: TableWindow, batch: Batch, arrival: Arrival): Moving {
+  const { clock } = admit(table, window, batch, arrival);
+  const waitsFrom = clock === null ? Number.POSITIVE_INFINITY : windowAt(clock, window).until;
+  return { waitsFrom, ignored: new Uint8Array(batch.count) };
+}
+
 function digestOf(table: TableSchema, { columns, texts }: Batch, row: number): string {
   const hash = createHash('sha256');
   for (const [index, { type }] of table.columns.entries()) {

@@ -1,15 +1,15 @@
 /** INSERT, UPDATE and DELETE. They are worked out into plain batches first, so a request that fails has changed nothing. */
 import { rowFunction } from '../compiler/codegen/expressions.js';
-import { comparator } from '../compiler/codegen/order.js';
 import { flatten, operandsOf, variableOf, variablesIn } from '../compiler/expression.js';
 import { type Batch, Op } from '../rows/batch.js';
 import { Refusal } from '../rows/refusal.js';
 import { TextPool } from '../rows/text-pool.js';
 import { refuseFuture } from '../rows/time.js';
 import { handleOf, idOfHandle, isExact, isHandle, NULL, type TableSchema } from '../rows/types.js';
-import type { Comparator, Linker, RowFunction } from '../runtime/linker.js';
+import type { Linker, RowFunction } from '../runtime/linker.js';
 import type { Expression, Modification } from '../sql/plan.js';
 import { rowsWhere } from './reader.js';
+import { type VersionTest, versionTest } from './row-editor.js';
 import type { State } from './state.js';
 
 const MAX_MODIFIED_ROWS = 500_000;
@@ -38,7 +38,7 @@ class Draft {
   /** By key. With a primary key, `copies` replaces what is stored; without, it adds to it. */
   private readonly changed = new Map<string, { row: Float64Array; copies: number }>();
   private readonly key: number[];
-  private compareVersions?: Comparator;
+  private readonly isOlder: VersionTest;
 
   constructor(
     private readonly state: State,
@@ -47,6 +47,7 @@ class Draft {
     private readonly now: number,
   ) {
     this.key = table.primaryKey ?? [...table.columns.keys()];
+    this.isOlder = versionTest(table, (column) => column, linker);
   }
 
   async run(modification: Modification): Promise<void> {
@@ -104,13 +105,9 @@ class Draft {
   }
 
   private async isStale(row: Float64Array): Promise<boolean> {
-    const { versionColumn: column, columns } = this.table;
-    if (column === null || row[column] === NULL) return false;
-    this.compareVersions ??= this.linker.link(
-      comparator([{ column, descending: false, nullsFirst: true }], () => columns[column].type),
-    );
+    if (this.table.versionColumn === null) return false;
     const [stored] = await this.rowsWithKeyOf(row);
-    return stored !== undefined && (this.compareVersions?.(row, 0, stored, 0) ?? 0) < 0;
+    return stored !== undefined && this.isOlder(row, 0, stored, 0);
   }
 
   private step(op: Op, row: Float64Array): void {

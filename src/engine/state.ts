@@ -13,7 +13,7 @@ import { createScalars } from '../runtime/scalars.js';
 import type { Catalog } from '../sql/plan.js';
 import { EMPTY_CATALOG } from '../sql/request.js';
 import type { Store } from '../store/store.js';
-import { admit } from './admission.js';
+import { admit, movingOf } from './admission.js';
 import { Notes } from './notes.js';
 import type { Counts } from './status.js';
 import { Table } from './table.js';
@@ -115,23 +115,28 @@ export class State implements Relations {
   async applyRows(batch: Batch, now: number, isHistory: boolean): Promise<Counts> {
     const table = this.table(batch.table);
     const { schema } = table;
-    const oldest = table.slices[0] ?? Number.POSITIVE_INFINITY;
-    const ignored = table.locator && new Uint8Array(batch.count);
-    const arrive = async (): Promise<Counts> => {
-      if (!schema.window) return { accepted: batch.count, expired: 0, waiting: 0 };
-      const waitsBefore = isHistory ? Number.NEGATIVE_INFINITY : now - DAY_MS;
-      const arrival = { clock: table.clock, streak: table.streak, oldest, waitsBefore, ignored };
-      const { clock, streak, ...counts } = admit(schema, schema.window, batch, arrival);
+    const { window } = schema;
+    const waitsBefore = isHistory ? Number.NEGATIVE_INFINITY : now - DAY_MS;
+    const arrival = {
+      clock: table.clock,
+      streak: table.streak,
+      oldest: table.slices[0] ?? Number.POSITIVE_INFINITY,
+      waitsBefore,
+    };
+    const arrive = async (ignored: Uint8Array | null): Promise<Counts> => {
+      if (!window) return { accepted: batch.count, expired: 0, waiting: 0 };
+      const { clock, streak, ...counts } = admit(schema, window, batch, { ...arrival, ignored });
       table.streak = streak;
       await this.moveClock(table, clock);
       return counts;
     };
     // Expiring first spares the rows that would not last the batch. But a row that can move may be saved by it.
-    const early = ignored ? null : await arrive();
-    for await (const _ of table.apply(batch, ROWS_PER_PASS, ignored)) {
+    const moving = window && table.locator && movingOf(schema, window, batch, { ...arrival, ignored: null });
+    const early = moving ? null : await arrive(null);
+    for await (const _ of table.apply(batch, ROWS_PER_PASS, moving)) {
       if (table.changes.count * 2 > ROWS_PER_PASS) await this.propagate(false);
     }
-    const counts = early ?? (await arrive());
+    const counts = early ?? (await arrive(moving?.ignored ?? null));
     for (const name of ['accepted', 'expired', 'waiting'] as const) table.counts[name] += counts[name];
     return counts;
   }

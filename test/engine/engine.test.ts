@@ -83,6 +83,35 @@ describe('only a row that is stored with a new time moves the clock', () => {
     expect((await subject.rows('v')).map((row) => row[2])).toEqual(Array(150).fill('second'));
   });
 
+  test.each([
+    ['replaces it when the clock gets there', [], [[1, 2, 'first']], [[1, 3, 'far']]],
+    ['outlasts an update of it', [{ id: 1, note: 'new', _op: 'update' }], [[1, 2, 'new']], [[1, 3, 'far']]],
+    ['outlasts an older version', [state(1, 2, 1, { note: 'new' })], [[1, 2, 'new']], [[1, 3, 'far']]],
+    ['gives way to a correction', [state(1, 3, 1)], [[1, 3, 'first']], []],
+    ['goes with it', [{ id: 1, _op: 'delete' }], [], []],
+  ])('a waiting row leaves the row of its key in place, and %s', async (_, next, before, after) => {
+    const subject = await SqlEngine.open(STATES);
+    const far = state(1, 3, 50, { note: 'far' });
+    expect(await send(subject, [state(1, 1, 0), state(1, 2, 1), far])).toMatchObject({ waiting: 1 });
+    await subject.restart({ checkpoint: true });
+    await send(subject, next);
+    expect(await subject.rows('v')).toEqual(before);
+    await subject.moveClock('states', START + 50 * DAY);
+    expect(await subject.rows('v')).toEqual(after);
+  });
+
+  test.each([
+    [2, [[1, 3, 'far']]],
+    [4, [[1, 4, 'new']]],
+  ])('of a row that waited and its current row at version %i, the newer stays', async (version, rows) => {
+    const subject = await SqlEngine.open(STATES);
+    await send(subject, [state(9, 1, 0), state(1, 1, 2), state(1, 3, 4, { note: 'far' })]);
+    await send(subject, [{ id: 1, version, note: 'new', _op: 'update' }]);
+    await subject.moveClock('states', START + 4 * DAY);
+    expect(await subject.rows('v')).toEqual(rows);
+    expect((await subject.engine.status()).tables[0].rows).toBe(1);
+  });
+
   test('and later statements of a request do not see a stale INSERT', async () => {
     const subject = await SqlEngine.open(STATES);
     await subject.write({ states: [state(1, 5, 0), state(2, 5, 0)] });
