@@ -3,19 +3,24 @@ import type { SqlType } from '../rows/types.js';
 import { widened } from './arithmetic.js';
 import {
   BIGINT,
+  FALSE,
   fingerprint,
   integer,
   isLiteral,
   operandsOf,
+  TRUE,
   type Variable,
   variable,
   variableFor,
 } from './expression.js';
-import { and, asTest, coalesce, not } from './logic.js';
+import { and, asTest, coalesce, not, or } from './logic.js';
 import { orNullRow } from './lookups.js';
 import type { AggregateCall, Expression } from './plan.js';
 import { aggregate, distinct, project, type Relation } from './relation.js';
 import { isInteger } from './types.js';
+
+/** Each branch may nest the condition one level deeper. */
+const MAX_INDICATING_PARTS = 17;
 
 const isCount = ({ fn }: AggregateCall): boolean => fn === 'count' || fn === 'countDistinct';
 
@@ -25,10 +30,30 @@ function indicated(value: Expression): Expression | null {
   const [source] = operandsOf(value, 'cast') ?? [];
   if (source)
     return source.type.kind === 'boolean' && !source.nullable ? source : value.nullable ? null : indicated(source);
-  const [test, then, otherwise, more] = operandsOf(value, 'case') ?? [];
-  if (!test || more) return null;
-  if (isLiteral(then, '1') && isLiteral(otherwise, '0')) return test;
-  return isLiteral(then, '0') && isLiteral(otherwise, '1') && !test.nullable ? not(test) : null;
+  const branches = operandsOf(value, 'case');
+  return branches && branches.length <= MAX_INDICATING_PARTS ? indicatedByCase(branches) : null;
+}
+
+function indicatedByCase([first, then, ...rest]: Expression[]): Expression | null {
+  if (!then) return isLiteral(first, '1') ? TRUE : isLiteral(first, '0') ? FALSE : null;
+  const otherwise = indicatedByCase(rest);
+  if (otherwise && isLiteral(then, '1')) return or([first, otherwise]);
+  return otherwise && isLiteral(then, '0') && !first.nullable ? and([not(first), otherwise]) : null;
+}
+
+/** The one count that an expression over aggregates comes to, if there is one. `callOf` knows the aggregates' results. */
+export function asCount(
+  value: Expression,
+  callOf: (result: Expression) => AggregateCall | undefined,
+): AggregateCall | null {
+  const [sum, fallback, more] = operandsOf(value, 'coalesce') ?? [];
+  const summed = sum && !more && isLiteral(fallback, '0') ? callOf(sum) : undefined;
+  if (summed?.fn === 'sum' && summed.argument && isInteger(summed.argument.type) && isLiteral(summed.argument, '1'))
+    return { fn: 'count', argument: null, filter: summed.filter };
+  const [all, some] = (operandsOf(value, '-') ?? []).map(callOf);
+  const countsRows = [all, some].every((call) => call?.fn === 'count' && !call.argument);
+  if (!countsRows || all?.filter || !some?.filter || some.filter.nullable) return null;
+  return { fn: 'count', argument: null, filter: not(some.filter) };
 }
 
 /** `filter` is TRUE where there is none. A sum is a count only where its group cannot be empty. */

@@ -25,7 +25,7 @@ export function bindOperand(scope: Scope, node: Node): Operand {
     const operand = scope.groups?.key(node) ?? bindNode(scope, node);
     const size = operand.kind === 'call' ? extentOf(operand).size : 0;
     if (size > LARGE_EXPRESSION) scope.environment.spend(size);
-    return operand;
+    return operand.kind === 'call' && scope.groups ? scope.groups.plainest(operand) : operand;
   });
 }
 

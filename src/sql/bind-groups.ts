@@ -1,7 +1,7 @@
 /** GROUP BY and the aggregates above it. Calls are collected as the clauses are bound; `build` comes last. */
 import type { FuncCall, Node } from 'libpg-query';
 import { quoted } from '../rows/quoted.js';
-import { group, plainCall, resultOf } from './aggregates.js';
+import { asCount, group, plainCall, resultOf } from './aggregates.js';
 import { arithmetic, expectNumber, mean } from './arithmetic.js';
 import { bindCondition, bindValue, isAggregate } from './bind-expression.js';
 import {
@@ -45,6 +45,7 @@ export class GroupBinder implements Groups {
   private readonly keyBySpelling = new Map<string, number>();
   private readonly sets: number[][];
   private readonly calls = new Map<string, { call: AggregateCall; output: Variable }>();
+  private readonly callsByResult = new Map<number, AggregateCall>();
   /** For each key that GROUPING asks about, a column that is 1 in the sets that leave the key out. */
   private readonly absences = new Map<number, Variable>();
   private readonly groupsHaveRows: boolean;
@@ -106,12 +107,20 @@ export class GroupBinder implements Groups {
     return name === 'sum' ? add('sum') : mean(add('sum'), add('count'));
   }
 
+  plainest(value: Expression): Expression {
+    const callOf = (result: Expression): AggregateCall | undefined =>
+      result.kind === 'column' ? this.callsByResult.get(result.index) : undefined;
+    const count = value.type.kind === 'bigint' ? asCount(value, callOf) : null;
+    return count ? this.addCall(count) : value;
+  }
+
   private addCall(call: AggregateCall): Variable {
     const key = [call.fn, call.argument && fingerprint(call.argument), call.filter && fingerprint(call.filter)].join(
       ' ',
     );
     const entry = this.calls.get(key) ?? { call, output: resultOf(call, this.groupsHaveRows) };
     this.calls.set(key, entry);
+    this.callsByResult.set(entry.output.index, call);
     return entry.output;
   }
 

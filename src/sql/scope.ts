@@ -39,6 +39,8 @@ export interface Groups {
   column(field: Field): Variable;
   aggregate(name: string, syntax: FuncCall): Expression;
   grouping(keys: Node[]): Expression;
+  /** The value, as one aggregate if it is one in other words. */
+  plainest(value: Expression): Expression;
 }
 
 export interface Scope {

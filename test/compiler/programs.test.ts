@@ -24,6 +24,22 @@ test('the collision view, reworded, gets a program of the same shape and the rig
   });
 });
 
+const MISMATCHES = 'count(*) FILTER (WHERE (b.lac, b.ci) <> (a.lac, a.ci))';
+test.each([
+  [MISMATCHES, 'count(*) - count(*) FILTER (WHERE b.lac = a.lac AND b.ci = a.ci)'],
+  [MISMATCHES, 'coalesce(sum(CASE WHEN b.lac <> a.lac OR b.ci <> a.ci THEN 1 END), 0)'],
+  [MISMATCHES, 'sum(CASE WHEN b.lac <> a.lac THEN 1 WHEN b.ci = a.ci THEN 0 ELSE 1 END)'],
+  ['m.mismatches <= w.max_mismatches', 'w.max_mismatches - m.mismatches >= 0'],
+])('the collision view keeps its plan and its rows with %s written as %s', async (original, reworded) => {
+  const sql = read('schemas/collisions.sql').replace(original, reworded).replace('VIEW companions', 'VIEW v');
+  expect(sql).toContain(reworded);
+  expect(await explainSql(sql)).toContain('popcount');
+  await churn(sql.replace("'15 minutes', retention = '7 days'", "'1 hour', retention = '6 hours'"), {
+    locations: (below, ct) => ({ no: `d${below(16)}`, lac: `${below(2)}`, ci: `${below(2)}`, ct }),
+    watches: (below) => ({ no: `d${below(5)}`, max_mismatches: below(4) }),
+  });
+});
+
 test('generated code holds no text from the SQL', async () => {
   const { catalog } = await bindRequest(
     EMPTY_CATALOG,
