@@ -3,7 +3,6 @@
  * expiry, view creation and recovery. `COTRAIL_SEEDS=1-10000` runs those seeds.
  */
 import assert from 'node:assert/strict';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { expect, test } from 'vitest';
 import { serviceOn, type TestService } from '../support/in-thread.js';
@@ -11,16 +10,13 @@ import { MemoryStore } from '../support/memory-store.js';
 import { Dice, SLICE, START } from '../support/sightings.js';
 import { drawStep, Model, type Step, shownBy, WINDOW_SLICES } from './model.js';
 
-const [firstSeed, lastSeed = firstSeed] = (process.env.COTRAIL_SEEDS ?? '1-8').split('-').map(Number);
+const [firstSeed, lastSeed = firstSeed] = (process.env.COTRAIL_SEEDS ?? '1-16').split('-').map(Number);
 const SEEDS_A_TEST = 100;
 const STEPS = 40;
 const CRASHED = Symbol('crashed');
 
-const FAULTS = ['none', 'crash', 'failure'] as const;
-type Fault = (typeof FAULTS)[number];
-
 class Simulation {
-  readonly counts = { rows: 0, faults: 0 };
+  readonly counts = { rows: 0, crashes: 0, failures: 0 };
   private readonly dice: Dice;
   private readonly model = new Model();
   private readonly memoryBytes: number;
@@ -29,10 +25,7 @@ class Simulation {
   private service!: TestService;
   private wallTime = Date.UTC(2024, 0);
 
-  constructor(
-    seed: number,
-    private readonly fault: Fault,
-  ) {
+  constructor(seed: number) {
     this.dice = new Dice(seed);
     this.memoryBytes = this.dice.pick([4096, 2 ** 16, 2 ** 28]);
   }
@@ -44,17 +37,17 @@ class Simulation {
     for (let number = 0; number < STEPS; number++) {
       const before = after;
       const step = this.dice.fraction() < 0.15 ? this.checkpoint : drawStep(this.dice, this.model, `step ${number}`);
-      const isSound = this.fault === 'none' || this.dice.fraction() < 0.7;
+      const isSound = this.dice.fraction() < 0.7;
       // Calls that nobody waits for share commits, and must still apply in order.
       const overlapping = Array.from({ length: isSound ? this.dice.pick([0, 0, 3]) : 0 }, (_, extra) =>
         drawStep(this.dice, this.model, `step ${number}.${extra}`),
       );
       after = this.model.shown();
       if (isSound) await Promise.all([step, ...overlapping].map((one) => one(this.service)));
-      else if (!(await (this.fault === 'crash' ? this.crashIn(step) : this.failIn(step)))) {
+      else if (!(await (this.dice.fraction() < 0.5 ? this.crashIn(step) : this.failIn(step)))) {
         const found = await shownBy(this.service);
         if (!isDeepStrictEqual(found, after)) assert.deepEqual(found, before, `step ${number} was applied in part`);
-        await this.retry(step);
+        await step(this.service);
       }
       if (this.dice.fraction() < 0.03) await this.reopen();
       assert.deepEqual(await shownBy(this.service), after);
@@ -102,6 +95,7 @@ class Simulation {
     return outcome !== CRASHED;
   }
 
+  /** Whether the step was acknowledged. Now and then a crash follows, with the refused write still unsynced. */
   private async failIn(step: Step) {
     const { store } = this;
     let countdown = this.dice.below(4);
@@ -113,24 +107,16 @@ class Simulation {
       () => true,
       (error) => (store.failure ? false : Promise.reject(error)),
     );
-    if (store.failure) this.counts.faults++;
+    if (store.failure) this.counts.failures++;
     // Reads go on meanwhile.
     await shownBy(this.service);
     store.beforeStep = () => {};
     store.failure = null;
-    return acknowledged;
-  }
-
-  private async retry(step: Step) {
-    for (let attempt = 0; ; attempt++) {
-      try {
-        return await step(this.service);
-      } catch (error) {
-        if (this.fault !== 'failure' || attempt === 100) throw error;
-        this.wallTime += 60_000;
-        await sleep(attempt);
-      }
+    if (this.dice.fraction() < 0.15) {
+      this.store = store.crash(this.dice.fraction());
+      await this.restart();
     }
+    return acknowledged;
   }
 
   /** Runs `action` on a store that crashes at one of its next few steps, unless `action` has ended by then. */
@@ -141,7 +127,7 @@ class Simulation {
       store.beforeStep = () => {
         if (countdown-- > 0) return;
         this.store = store.crash(this.dice.fraction());
-        this.counts.faults++;
+        this.counts.crashes++;
         resolve(CRASHED);
       };
     });
@@ -163,7 +149,7 @@ class Simulation {
   private async restart() {
     const open = () => this.openOn(this.store);
     for (;;) {
-      const service = await (this.fault === 'crash' && this.dice.fraction() < 0.3 ? this.untilCrash(open) : open());
+      const service = await (this.dice.fraction() < 0.3 ? this.untilCrash(open) : open());
       if (service === CRASHED) continue;
       this.service = service;
       this.checkVersions(service);
@@ -188,25 +174,23 @@ const blocks = Array.from({ length: Math.ceil((lastSeed - firstSeed + 1) / SEEDS
   return [first, Math.min(first + SEEDS_A_TEST - 1, lastSeed)];
 });
 
-test.each(blocks.flatMap((seeds) => FAULTS.map((fault) => [...seeds, fault] as [number, number, Fault])))(
-  'lists, versions and views agree with the model (seeds %i to %i, fault: %s)',
-  async (first, last, fault) => {
-    const total = { rows: 0, faults: 0 };
+test.each(blocks)(
+  'lists, versions and views agree with the model: seeds %i to %i',
+  async (first, last) => {
+    const total = { rows: 0, crashes: 0, failures: 0 };
     for (let seed = first; seed <= last; seed++) {
-      const simulation = new Simulation(seed, fault);
+      const simulation = new Simulation(seed);
       await simulation.run().catch((error) => {
         error.message = `seed ${seed}: ${error.message}`;
         throw error;
       });
-      total.rows += simulation.counts.rows;
-      total.faults += simulation.counts.faults;
+      for (const [name, count] of Object.entries(simulation.counts)) total[name] += count;
     }
-    expect(total.rows).toBeGreaterThan(0);
-    expect(total.faults > 0).toBe(fault !== 'none');
+    expect(Math.min(...Object.values(total))).toBeGreaterThan(0);
   },
   SEEDS_A_TEST * 5000,
 );
 
 test('a crash at each and every write of one history leaves a step whole or undone', async () => {
-  expect(await new Simulation(firstSeed, 'none').crashEverywhere()).toBeGreaterThan(2 * STEPS);
+  expect(await new Simulation(firstSeed).crashEverywhere()).toBeGreaterThan(2 * STEPS);
 });
