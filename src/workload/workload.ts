@@ -72,13 +72,20 @@ class Triples {
   }
 }
 
+/** Fisher and Yates's. The draws are made ahead, which leaves a loop short enough for its cache misses to overlap. */
 function shuffle(rows: Uint32Array, random: Random): Uint32Array {
-  for (let i = rows.length - 3; i > 0; i -= 3) {
-    const j = 3 * Math.floor(random() * (i / 3 + 1));
-    for (let k = 0; k < 3; k++) {
-      const moved = rows[i + k];
-      rows[i + k] = rows[j + k];
-      rows[j + k] = moved;
+  const draws = new Int32Array(256);
+  for (let last = rows.length / 3 - 1; last > 0; last -= draws.length) {
+    const count = Math.min(draws.length, last);
+    for (let at = 0; at < count; at++) draws[at] = random() * (last - at + 1);
+    for (let at = 0; at < count; at++) {
+      const i = (last - at) * 3;
+      const j = draws[at] * 3;
+      for (let k = 0; k < 3; k++) {
+        const moved = rows[i + k];
+        rows[i + k] = rows[j + k];
+        rows[j + k] = moved;
+      }
     }
   }
   return rows;
