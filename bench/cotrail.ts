@@ -1,6 +1,7 @@
 /** cotrail inside this process, on a new data folder, with every write synced and every list kept current. */
 import assert from 'node:assert/strict';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { rmSync } from 'node:fs';
+import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type Cotrail, open, type TopRow } from '../dist/index.js';
@@ -23,7 +24,12 @@ export interface Stretch extends Timing {
 
 export async function withFolder<Result>(use: (folder: string) => Promise<Result>): Promise<Result> {
   const folder = await mkdtemp(join(tmpdir(), 'cotrail-bench-'));
-  return use(folder).finally(() => rm(folder, { recursive: true }));
+  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+  process.once('exit', remove);
+  return use(folder).finally(() => {
+    process.off('exit', remove);
+    remove();
+  });
 }
 
 export const withCotrail = <Result>(

@@ -67,8 +67,12 @@ function measureApart(name: RunName): boolean {
   );
 }
 
-if (wanted.length === 1) await measure(wanted[0]);
-const failed = wanted.length === 1 ? [] : wanted.filter((name) => !measureApart(name));
+let failed: RunName[] = [];
+if (wanted.length === 1) {
+  // Servers and the broker are stopped on 'exit', which a signal would skip.
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
+  await measure(wanted[0]);
+} else failed = wanted.filter((name) => !measureApart(name));
 const table = writeReport(readResults(resultsFile), new URL('docs/', root));
 if (wanted.length !== 1) console.log(`\n${table}`);
 if (failed.length > 0) program.error(`Failed, so any figures shown for them are older: ${failed.join(', ')}`);

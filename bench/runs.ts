@@ -59,7 +59,7 @@ export function runsFor({ isQuick, ...given }: Settings) {
     measure: () => measure(scenario),
   });
   const against = (peer: keyof typeof PEERS, scenario: Scenario) =>
-    run(scenario, peer === 'flink' ? 1.3 : 1, () => race(peer, scenario, given.peerBudget ?? (isQuick ? 1 : 40)));
+    run(scenario, peer === 'flink' ? 1.5 : 1, () => race(peer, scenario, given.peerBudget ?? (isQuick ? 1 : 40)));
   const load = isQuick
     ? { perSecond: 10_000, seconds: 2, windowDays: 0.25 }
     : { perSecond: 100_000, seconds: 40, windowDays: given.windowDays ?? 2 };

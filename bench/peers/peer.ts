@@ -6,8 +6,8 @@ import { arrivals, ranked, type Scenario, sliceOf, type Timing, WINDOW_SLICES, w
 /** Takes whole slices until its seconds are spent. */
 export type Peer = (scenario: Scenario, budget: number) => Promise<Timing & { lists: TopRow[][] }>;
 
-/** Each contender first runs for this share of the budget, off the clock. */
-export const WARM_UP_SHARE = 0.2;
+/** Each contender first does this share of its work, off the clock. */
+export const WARM_UP_SHARE = 0.3;
 
 /** Slices, each with the number of records so far, until `isSpent` or the window is full. */
 export function* slicesUntil(scenario: Scenario, isSpent: () => boolean): Generator<[Uint32Array, records: number]> {

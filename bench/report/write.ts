@@ -63,7 +63,7 @@ function latency(results: Results): string[] {
     duration(p50 / 1000),
     duration(p99 / 1000),
   ]);
-  const words = `${seconds} s at ${whole(perSecond)} records/s, with a full window of ${windowDays} days. The feed expired ${slices} slices.`;
+  const words = `${seconds} s at ${whole(perSecond)} records/s, with a full window of ${windowDays} days. With its warm-up, the feed expired ${slices} slices.`;
   return section('Latency', words, ['Measure', 'p50', 'p99'], rows);
 }
 

@@ -27,7 +27,7 @@ import { serve, withListener } from '../server.js';
 
 const TICK_MS = 10;
 /** The server has just started, so these first ticks are not counted. */
-const WARM_UP_SHARE = 0.2;
+const UNCOUNTED_SHARE = 0.2;
 const PROBE = 'probe';
 const LAST_NAME = 1e9;
 const BARE_SERVER = fileURLToPath(new URL('bare-server.ts', import.meta.url));
@@ -50,7 +50,7 @@ export interface Latency extends Load {
 
 /** Each tick's messages as lines, made beforehand so that the feed takes little from the server. */
 function ticksAfter(scenario: Scenario, firstSlice: number, load: Load): { ticks: Buffer[]; slices: number } {
-  const [size, count] = [(load.perSecond * TICK_MS) / 1000, (load.seconds * 1000) / TICK_MS / (1 - WARM_UP_SHARE)];
+  const [size, count] = [(load.perSecond * TICK_MS) / 1000, (load.seconds * 1000) / TICK_MS / (1 - UNCOUNTED_SHARE)];
   const line = (no: string, ct: number, lac: unknown, ci: unknown): string =>
     `{"no":"${no}","ct":${ct},"lac":"${lac}","ci":"${ci}"}\n`;
   const [ticks, lines] = [[] as Buffer[], [] as string[]];
@@ -79,7 +79,7 @@ function messagesOf(lines: Buffer): Parameters<Producer['send']>[0] {
 }
 
 function summary(what: string, all: number[]): Milliseconds {
-  const counted = all.slice(all.length * WARM_UP_SHARE);
+  const counted = all.slice(all.length * UNCOUNTED_SHARE);
   const [p50, p99] = [quantile(counted, 0.5), quantile(counted, 0.99)];
   console.log(`  ${what}: p50 ${p50.toFixed(1)} ms, p99 ${p99.toFixed(1)} ms, of ${whole(counted.length)}`);
   return { p50, p99 };

@@ -57,6 +57,7 @@ export const withFlink = <Result>(jobs: string[][], use: (flink: Flink) => Promi
     const settings = Object.entries(settingsFor(folder)).map(([name, value]) => `SET ${name}=${value}`);
     const scripts = jobs.map((statements) => [...settings, ...statements].join(';'));
     const jvm = spawn('java', ['-Xmx4g', '-XX:+UseParallelGC', ...classes, 'Jobs', ...scripts]);
+    process.once('exit', () => jvm.kill('SIGKILL'));
     const closed = new Promise((resolve) => jvm.on('close', resolve));
     let errors = '';
     jvm.stderr.on('data', (text) => {
