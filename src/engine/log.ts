@@ -83,10 +83,10 @@ export function decodeChanges<Whole extends Pick<Entry, 'changes'>>(buffer: Buff
     return buffer.subarray(at - length, at);
   };
   const takeColumn = (count: number): Float64Array => {
-    const packed = new PackedColumn(view, at, count);
+    const packed = new PackedColumn().open(view, at);
     const words = new Float64Array(count);
     packed.unpack(0, count, words, 0, 1);
-    at = packed.end;
+    at = packed.endOf(count);
     return words;
   };
   const takeBatch = ({ table, count, ...header }: Header): Batch => {

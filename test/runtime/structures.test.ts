@@ -43,7 +43,7 @@ test('a packed column reads back as it was', () => {
       if (hasAbsent) words.push(Number.NEGATIVE_INFINITY);
       const view = new DataView(new Uint8Array(packedLimit(words.length)).fill(0xff).buffer);
       const end = packColumn(view, 0, Float64Array.from(words), 0, 1, words.length);
-      const packed = new PackedColumn(new DataView(view.buffer, 0, end), 0, words.length);
+      const packed = new PackedColumn().open(new DataView(view.buffer, 0, end), 0);
       const unpacked = new Float64Array(words.length);
       packed.unpack(0, words.length, unpacked, 0, 1);
       expect([words.map((_, index) => packed.at(index)), [...unpacked]]).toEqual([words, words]);

@@ -7,102 +7,100 @@ import { PackedColumn, packColumn, packedLimit } from './packing.js';
 export const BLOCK_ENTRIES = 2048;
 
 const scratch = Buffer.alloc(1 << 18);
+/** The cache holds very many blocks, and the collector visits every object, so blocks share their readers. */
+const reader = new PackedColumn();
+const endsReader = new PackedColumn();
 
-/** Two counts, and then the columns of `Groups`, packed. */
+/** The number of groups, where each column starts, and then the columns of `Groups`, packed. */
 export class Block {
   readonly groupCount: number;
-  readonly rowCount: number;
-  private readonly keys: PackedColumn[] = [];
-  private readonly patches: PackedColumn;
-  private readonly ends: PackedColumn;
-  private readonly cells: PackedColumn[] = [];
 
   constructor(
-    readonly bytes: Buffer,
+    private readonly view: DataView,
     private readonly shape: Shape,
   ) {
-    const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    this.groupCount = view.getUint32(0, true);
-    this.rowCount = view.getUint32(4, true);
-    let at = 8;
-    const nextColumn = (count: number): PackedColumn => {
-      const column = new PackedColumn(view, at, count);
-      at = column.end;
-      return column;
-    };
-    for (let i = 0; i < shape.groupWidth; i++) this.keys.push(nextColumn(this.groupCount));
-    this.patches = nextColumn(this.groupCount);
-    this.ends = nextColumn(this.groupCount);
-    for (let i = shape.groupWidth; i < shape.width; i++) this.cells.push(nextColumn(this.rowCount));
+    this.groupCount = view.getInt32(0, true);
+  }
+
+  static fromBytes({ buffer, byteOffset, length }: Buffer, shape: Shape): Block {
+    return new Block(new DataView(buffer, byteOffset, length), shape);
   }
 
   static of({ keys, cells, rowCount, shape }: Groups): Block {
-    const limit = 8 + keys.width * packedLimit(keys.count) + cells.length * packedLimit(rowCount);
+    let at = 4 + (keys.width + cells.length) * 4;
+    const limit = at + keys.width * packedLimit(keys.count) + cells.length * packedLimit(rowCount);
     const buffer = limit <= scratch.length ? scratch : Buffer.alloc(limit);
     const view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
-    view.setUint32(0, keys.count, true);
-    view.setUint32(4, rowCount, true);
-    let at = 8;
-    for (let i = 0; i < keys.width; i++) at = packColumn(view, at, keys.words, i, keys.width, keys.count);
-    for (const column of cells) at = packColumn(view, at, column, 0, 1, rowCount);
-    const bytes = Buffer.allocUnsafeSlow(at);
-    buffer.copy(bytes, 0, 0, at);
-    return new Block(bytes, shape);
+    view.setInt32(0, keys.count, true);
+    for (let column = 0; column < keys.width + cells.length; column++) {
+      view.setInt32(4 + column * 4, at, true);
+      if (column < keys.width) at = packColumn(view, at, keys.words, column, keys.width, keys.count);
+      else at = packColumn(view, at, cells[column - keys.width], 0, 1, rowCount);
+    }
+    return new Block(new DataView(buffer.buffer.slice(buffer.byteOffset, buffer.byteOffset + at)), shape);
+  }
+
+  get bytes(): Buffer {
+    return Buffer.from(this.view.buffer, this.view.byteOffset, this.view.byteLength);
   }
 
   get memoryBytes(): number {
-    return this.bytes.length + 500 + this.shape.width * 100;
+    return this.view.byteLength + 400;
   }
 
   isPatch(group: number): boolean {
-    return this.patches.at(group) === 1;
+    return this.column(this.shape.groupWidth).at(group) === 1;
   }
 
   /** The group with the key at `source[at]`, or -1. */
   findGroup(source: Float64Array, at: number): number {
-    const { keys } = this;
-    for (let low = 0, high = this.groupCount - 1; low <= high; ) {
-      const middle = (low + high) >>> 1;
-      let difference = 0;
-      for (let column = 0; column < keys.length && difference === 0; column++) {
-        const word = keys[column].at(middle);
-        if (word !== source[at + column]) difference = word < source[at + column] ? -1 : 1;
-      }
-      if (difference === 0) return middle;
-      if (difference < 0) low = middle + 1;
-      else high = middle - 1;
+    const { groupWidth } = this.shape;
+    let low = 0;
+    for (let index = 0, high = this.groupCount; index < groupWidth; index++) {
+      const column = this.column(index);
+      const word = source[at + index];
+      low = column.search(word, true, low, high);
+      if (low === high || column.at(low) !== word) return -1;
+      if (index + 1 < groupWidth) high = column.search(word, false, low, high);
     }
-    return -1;
+    return low;
   }
 
   /** Adds the rows of the groups from `from` up to `until` to `rows`. */
   appendRows(from: number, until: number, rows: Rows): void {
     const { width, groupWidth } = this.shape;
-    const first = from === 0 ? 0 : this.ends.at(from - 1) | 0;
-    const last = this.ends.at(until - 1) | 0;
+    const ends = this.column(groupWidth + 1, endsReader);
+    const first = from === 0 ? 0 : ends.at(from - 1) | 0;
+    const last = ends.at(until - 1) | 0;
     const start = rows.extend(last - first);
     const { words } = rows;
-    for (let group = from, at = start; group < until; group++) {
-      const end = start + ((this.ends.at(group) | 0) - first) * width;
-      for (let column = 0; column < groupWidth; column++) {
-        const word = this.keys[column].at(group);
-        for (let to = at + column; to < end; to += width) words[to] = word;
+    for (let index = 0; index < groupWidth; index++) {
+      const column = this.column(index);
+      for (let group = from, to = start + index; group < until; group++) {
+        const word = column.at(group);
+        for (const end = start + ((ends.at(group) | 0) - first) * width; to < end; to += width) words[to] = word;
       }
-      at = end;
     }
-    for (let i = 0; i < this.cells.length; i++) this.cells[i].unpack(first, last, words, start + groupWidth + i, width);
+    for (let index = groupWidth; index < width; index++)
+      this.column(index + 2).unpack(first, last, words, start + index, width);
   }
 
   /** Replaces `keys` with the block's, laid out as in `Groups`. */
   unpackKeys(keys: Rows): void {
     keys.resize(this.groupCount);
-    for (const [i, column] of [...this.keys, this.patches, this.ends].entries())
-      column.unpack(0, keys.count, keys.words, i, keys.width);
+    for (let index = 0; index < keys.width; index++)
+      this.column(index).unpack(0, keys.count, keys.words, index, keys.width);
   }
 
   /** Adds the rows from `first` up to `last` to `groups`. */
   appendCells(first: number, last: number, groups: Groups): void {
     const to = groups.addRows(last - first);
-    for (let i = 0; i < this.cells.length; i++) this.cells[i].unpack(first, last, groups.cells[i], to, 1);
+    const { cells, keys } = groups;
+    for (let index = 0; index < cells.length; index++)
+      this.column(keys.width + index).unpack(first, last, cells[index], to, 1);
+  }
+
+  private column(index: number, into = reader): PackedColumn {
+    return into.open(this.view, this.view.getInt32(4 + index * 4, true));
   }
 }

@@ -123,6 +123,7 @@ export class GroupTable {
     for (let index = 0; index < count; index++) this.touchGroup(groups[index]);
     if (!lists) return;
     this.rows.upsertAll(source, at, stride, count, rows);
+    lists.reserve(this.rows.size);
     for (let index = 0; index < count; index++) {
       if (rows[index] >= 0) continue;
       rows[index] = ~rows[index];
@@ -142,6 +143,7 @@ export class GroupTable {
     for (let from = 0; from < count; from += SPAN) {
       const span = Math.min(SPAN, count - from);
       if (this.lists) this.rows.upsertAll(words, from * width, width, span, SPAN_ROWS);
+      this.lists?.reserve(this.rows.size);
       for (let index = 0; index < span; index++) {
         const row = this.lists ? rowOf(SPAN_ROWS[index]) : group;
         copyWords(words, (from + index) * width, this.rows.words, row * width, width);

@@ -99,25 +99,40 @@ function commonDivisor(a: number, b: number): number {
   return b === 0 ? a : commonDivisor(b, a % b);
 }
 
+/** A reader, which `open` points at one column after another. */
 export class PackedColumn {
-  readonly end: number;
-  private readonly start: number;
-  private readonly bits: number;
-  private readonly base: number;
-  private readonly step: number;
-  private readonly infinity: number;
+  private view: DataView = new DataView(new ArrayBuffer(0));
+  private start = 0;
+  private bits = 0;
+  private base = Number.NaN;
+  private step = Number.NaN;
+  private infinity = NO_INFINITY;
 
-  constructor(
-    private readonly view: DataView,
-    at: number,
-    count: number,
-  ) {
+  open(view: DataView, at: number): this {
+    this.view = view;
     this.bits = view.getUint8(at);
     this.base = view.getFloat64(at + 1, true);
     this.step = view.getFloat64(at + 9, true);
     this.infinity = view.getInt32(at + 17, true);
     this.start = at + HEADER_BYTES;
-    this.end = at + packedBytes(count, this.bits);
+    return this;
+  }
+
+  /** Where the column ends, if it has `count` words. */
+  endOf(count: number): number {
+    return this.start - HEADER_BYTES + packedBytes(count, this.bits);
+  }
+
+  /** The first index from `low` up to `high` whose word is above `word`, or is equal to it if `orEqual`. The words must be in order. */
+  search(word: number, orEqual: boolean, low: number, high: number): number {
+    if (this.bits === 0) return this.base > word || (orEqual && this.base === word) ? low : high;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      const own = this.at(middle);
+      if (own > word || (orEqual && own === word)) high = middle;
+      else low = middle + 1;
+    }
+    return low;
   }
 
   at(index: number): number {

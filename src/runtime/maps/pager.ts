@@ -114,7 +114,7 @@ export class Pager {
     const wanted = [...this.wanted].flatMap(([run, blocks]) => [...blocks].map((index) => ({ run, index })));
     this.wanted.clear();
     const values = await this.read(wanted.map(({ run, index }) => blockKey(run.id, index)));
-    for (const [at, { run, index }] of wanted.entries()) run.cache(index, new Block(values[at], run.shape));
+    for (const [at, { run, index }] of wanted.entries()) run.cache(index, Block.fromBytes(values[at], run.shape));
     return true;
   }
 
@@ -220,7 +220,7 @@ export class Pager {
   private async readBlocks(run: Run, from: number, end: number): Promise<Block[]> {
     const cached = run.blocks.slice(from, Math.min(end, from + BLOCKS_PER_READ));
     const values = await this.read(cached.flatMap((block, at) => (block ? [] : [blockKey(run.id, from + at)])));
-    return cached.map((block) => block ?? new Block(values.shift() as Buffer, run.shape));
+    return cached.map((block) => block ?? Block.fromBytes(values.shift() as Buffer, run.shape));
   }
 
   private async read(keys: Buffer[]): Promise<Buffer[]> {

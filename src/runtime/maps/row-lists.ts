@@ -33,8 +33,12 @@ export class RowLists {
     this.heads[group] = -1;
   }
 
+  /** Makes room for the rows with numbers below `rowCount`. */
+  reserve(rowCount: number): void {
+    if (rowCount * LINKS > this.links.length) this.links = grown(this.links, roomFor(rowCount * LINKS));
+  }
+
   add(row: number, group: number): void {
-    if ((row + 1) * LINKS > this.links.length) this.links = grown(this.links, roomFor((row + 1) * LINKS));
     const { links, heads } = this;
     const first = heads[group];
     links[row * LINKS + NEXT] = first;
