@@ -13,7 +13,7 @@ import { Sum } from './operators/sum.js';
 import { Top } from './operators/top.js';
 import { Rows } from './rows.js';
 
-const WORDS_PER_STEP = 1 << 20;
+const WORDS_PER_STEP = 1 << 17;
 
 /** Rows of one map, and how they become rows of the view. */
 export interface Part {
@@ -36,6 +36,8 @@ export class Dataflow implements Wiring {
   private readonly projections: Sum[];
   private readonly readByStages = new Set<Stage>();
   private readonly expiredRows = new Map<Stage, Promise<Rows>>();
+  /** Space for each stage's rows in a step of expiry. */
+  private readonly expiring = new Map<Stage, Rows>();
   private readonly nettedRows = new Map<string, Rows>();
   private rowsPerStep = 64;
   /** In words, in the last pass. */
@@ -130,7 +132,9 @@ export class Dataflow implements Wiring {
         const operator = this.operator(stage);
         if (!(operator instanceof StoredOperator)) continue;
         const chunks = stage.kind === 'source' && stored ? stored() : operator.map.scan(slice);
-        const gone = new Rows(stage.columns.length + 1);
+        const gone = this.expiring.get(stage) ?? new Rows(stage.columns.length + 1);
+        this.expiring.set(stage, gone);
+        gone.clear();
         step.set(stage, gone);
         for await (const { words, width, end } of chunks) {
           for (let at = 0; at < end; at += width) {

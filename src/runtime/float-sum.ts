@@ -12,6 +12,7 @@ const bits = new DataView(new ArrayBuffer(8));
 export function addFloat(words: Float64Array, at: number, value: number, times: number, scalars: Scalars): void {
   // Doubling is exact, so a multiple is added as a few doublings.
   let addend = times < 0 ? -value : value;
+  if (Math.abs(times) === 1 && addExactly(words, at, addend, true)) return;
   for (let left = Math.abs(times); left > 0; left = Math.floor(left / 2), addend *= 2) {
     if (left % 2 === 0 ? Number.isFinite(addend * 2) : addExactly(words, at, addend, left === 1)) continue;
     addSlowly(words, at, toUnits(addend) * BigInt(left), scalars);

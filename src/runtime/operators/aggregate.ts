@@ -1,9 +1,8 @@
 import type { Measure } from '../../compiler/calculus.js';
-import { comparator } from '../../compiler/codegen/order.js';
 import type { StageOf } from '../../compiler/program.js';
 import { NULL } from '../../rows/types.js';
+import { Extreme } from '../extreme.js';
 import { addFloat, readFloat } from '../float-sum.js';
-import type { Comparator } from '../linker.js';
 import type { GroupTable } from '../maps/group-table.js';
 import type { Span, StoredMap } from '../maps/stored-map.js';
 import { copyWords, Rows } from '../rows.js';
@@ -20,8 +19,8 @@ interface Slot {
   /** Where the count that makes a sum not NULL is. */
   presentAt: number;
   argument: number;
-  /** For min and max: negative when the first word is the better one. NULL is the worst. */
-  compare: Comparator | null;
+  /** For min and max. */
+  extreme: Extreme | null;
 }
 
 /** The values of one argument, with their counts. */
@@ -60,7 +59,7 @@ export class Aggregate extends StoredOperator {
     this.keyCount = stage.map.columns.length;
     this.slots = this.place(stage.measures);
     this.floatSums = this.slots.filter(({ fn }) => fn === 'floatSum');
-    this.extremes = this.slots.filter(({ compare }) => compare);
+    this.extremes = this.slots.filter(({ extreme }) => extreme);
     this.multisets = stage.multisets.flatMap((spec, argument) => {
       const slots = this.slots.filter((slot) => slot.argument === argument && slot.fn !== 'floatSum');
       return spec ? [{ map: wiring.map(spec), argument, slots, entries: new Rows(this.keyCount + 3) }] : [];
@@ -155,10 +154,10 @@ export class Aggregate extends StoredOperator {
       if (wasPresent === values.words[countAt] > 0) continue;
       const row = words[at + 2] | 0;
       for (let i = 0; i < slots.length; i++) {
-        const { offset, compare } = slots[i];
+        const { offset, extreme } = slots[i];
         const own = row * groupWidth + offset;
-        if (!compare) groups[own] += wasPresent ? -1 : 1;
-        else if (!wasPresent && compare(words, at, groups, own) < 0) groups[own] = words[at];
+        if (!extreme) groups[own] += wasPresent ? -1 : 1;
+        else if (!wasPresent && extreme.beats(words[at], groups[own])) groups[own] = words[at];
         else if (wasPresent && groups[own] === words[at] && marks[row] !== LOST_EXTREME) {
           marks[row] = LOST_EXTREME;
           this.lost.copy(words, at - keyCount);
@@ -175,12 +174,12 @@ export class Aggregate extends StoredOperator {
     const at = table.find(key, keyAt) * table.width;
     const values = map.tableOf(key, keyAt);
     const first = map.firstRow(key, keyAt);
-    for (const { offset, compare } of slots) {
-      if (!compare) continue;
+    for (const { offset, extreme } of slots) {
+      if (!extreme) continue;
       words[at + offset] = NULL;
       for (let row = first; row >= 0; row = values.next(row)) {
         const valueAt = row * values.width + this.keyCount;
-        if (compare(values.words, valueAt, words, at + offset) < 0) words[at + offset] = values.words[valueAt];
+        if (extreme.beats(values.words[valueAt], words[at + offset])) words[at + offset] = values.words[valueAt];
       }
     }
   }
@@ -201,14 +200,13 @@ export class Aggregate extends StoredOperator {
       const { fn } = measure;
       const offset = 'value' in measure ? keyCount + measure.value : nextState;
       if (!('value' in measure)) nextState += fn === 'floatSum' ? 3 : 1;
-      const order = [{ column: 0, descending: fn === 'max', nullsFirst: false }];
-      const source = comparator(order, () => stage.columns[keyCount + index].type);
+      const { type } = stage.columns[keyCount + index];
       return {
         fn,
         offset,
         presentAt: 'present' in measure ? keyCount + measure.present : -1,
         argument: 'argument' in measure ? measure.argument : -1,
-        compare: fn === 'min' || fn === 'max' ? this.wiring.linker.link<Comparator>(source) : null,
+        extreme: fn === 'min' || fn === 'max' ? new Extreme(fn, type, this.scalars) : null,
       };
     });
   }
