@@ -184,7 +184,8 @@ export class TopicReader {
         lane.queuedBytes = batches.reduce((bytes, batch) => bytes + batch.bytes.length, lane.queuedBytes);
         lane.queue = batches.reverse().concat(lane.queue);
         lane.fetchOffset = next;
-        if (!finite) lane.end = fetched.end;
+        // The broker notes the end before it reads, so a fetch can bring more.
+        if (!finite) lane.end = Math.max(fetched.end, next);
       }
       this.arrived.wake();
     }

@@ -11,6 +11,7 @@ import { encodeBatch } from '../../src/kafka/batch-encoder.js';
 import { loadConfig } from '../../src/kafka/config.js';
 import { MessageCursor } from '../../src/kafka/message-cursor.js';
 import { Owed } from '../../src/kafka/owed.js';
+import { TopicReader } from '../../src/kafka/topic-reader.js';
 import { scratchFolder } from '../support/folders.js';
 
 describe('codecs', async () => {
@@ -40,6 +41,17 @@ describe('codecs', async () => {
     expect(cursor).toMatchObject({ offset: 12, hasNext: false, damage: expect.stringContaining('gzip') });
     expect(cursor.value()).toEqual(bytes);
   });
+});
+
+test('a message beyond the end that its fetch names is read at once', async () => {
+  const bytes = encodeBatch([{ key: null, value: Buffer.from('early') }], null, 0);
+  const answers = [{ partitions: [{ partition: 0, end: 0, aborted: [], bytes }] }];
+  const client = { link: async () => ({ send: async () => answers.pop() ?? new Promise(() => {}) }) };
+  const topic = { name: 'topic', id: '', leaders: [{ host: 'unused', port: 1 }], partitions: [0] };
+  const reader = new TopicReader(client as never, topic, { from: [0], ends: [0] });
+  await reader.wait();
+  expect(String(reader.next()?.value())).toBe('early');
+  reader.close();
 });
 
 describe('what is owed', () => {
