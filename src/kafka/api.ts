@@ -75,7 +75,7 @@ export interface ClusterStatus {
 
 export interface KafkaStatus {
   ready: boolean;
-  /** Why it is not ready. */
+  /** Why it is not ready, and which tables and views cannot be connected as they are defined. */
   problems: string[];
   sources: SourceStatus[];
   outlets: OutletStatus[];

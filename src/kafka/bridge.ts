@@ -58,7 +58,8 @@ class KafkaBridge implements Bridge {
     const tasks = this.tasks();
     const problems = tasks.flatMap(({ job, problem }) => (problem === null ? [] : [`${job.name}: ${problem}`]));
     return {
-      ready: problems.length === 0,
+      // One user's wrong table must not take the server out of service.
+      ready: tasks.every((task) => task.problem === null || (task.isFutile && !this.builtIn.includes(task))),
       problems,
       sources: tasks.flatMap(({ job }) => (job instanceof Source ? [job.status()] : [])),
       outlets: tasks.flatMap(({ job }) => (job instanceof Outlet ? [job.status()] : [])),

@@ -3,6 +3,7 @@
  * so an outage, a change of leader and a restart of the process all take the same path.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Refusal } from '../rows/refusal.js';
 import type { Log } from './api.js';
 import { KafkaClient } from './client.js';
 import type { KafkaConfig } from './config.js';
@@ -31,6 +32,8 @@ const STOP_TIMEOUT_MS = 3000;
 export class Task<J extends Job> {
   /** Null while the job is healthy. */
   problem: string | null = STARTING;
+  /** The problem lies in the job's own definition, so no wait will cure it. */
+  isFutile = false;
   private readonly stopper = new AbortController();
   private readonly finished: Promise<void>;
   private client: KafkaClient | undefined;
@@ -59,6 +62,7 @@ export class Task<J extends Job> {
       try {
         await this.job.run({ client, stopping, healthy: () => this.recover() }).finally(() => client.close());
       } catch (error) {
+        this.isFutile = error instanceof Refusal && error.kind === 'invalid';
         if (!stopping.aborted) await this.pause((error as Error).message);
       }
     }

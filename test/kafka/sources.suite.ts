@@ -109,6 +109,29 @@ export function sourcesSuite(cluster: Cluster) {
     ]);
   });
 
+  test('a batch that does not fit in memory is split, and a message that does not fit waits', async () => {
+    const { app, topic, expectTotals } = await counting(2);
+    await cluster.send(topic, [...numbers(20), numbers(12, 21)]);
+    let room = 10;
+    await app.connect({
+      async write(batches, options) {
+        if (batches.some(({ count }) => count > room)) throw new Refusal('no-room', 'too much', { lacking: 'memory' });
+        return app.service.write(batches, options);
+      },
+    });
+    await eventually(() => expect(app.status.problems).toEqual([expect.stringContaining('too much')]));
+    room = 100;
+    await expectTotals(numbers(32));
+    expect(await app.deadLetters()).toEqual([]);
+  });
+
+  test('a table that cannot be connected as it is defined is named, and leaves the server ready', async () => {
+    const app = await new Bridged(cluster).connect();
+    await app.service.sql(`CREATE TABLE plain (n INT) WITH (topic = '${unique('plain')}', format = 'avro')`);
+    const problems = [expect.stringContaining('Avro for table plain needs --schema-registry')];
+    await eventually(() => expect(app.status).toMatchObject({ ready: true, problems }));
+  });
+
   test('an offset is not stored before its dead letter, and one too large for its topic stalls nothing', async () => {
     const { app, topic, expectTotals } = await counting();
     await cluster.topic(1, { 'max.message.bytes': '2000' }, `${app.prefix}.dead-letters`);
