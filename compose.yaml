@@ -1,6 +1,8 @@
 # Kafka, cotrail and a simulated city:
 #   export COTRAIL_TOKEN=$(openssl rand -hex 32)
 #   docker compose up --build
+# The same with three instances, on ports 8081 to 8083:
+#   docker compose --profile cluster up --build cluster-watches feed
 name: cotrail
 
 x-cotrail: &cotrail
@@ -14,8 +16,20 @@ x-token: &token
 x-once: &once
   healthcheck:
     disable: true
+
+x-instance: &instance
+  <<: *cotrail
+  profiles: [cluster]
+  environment:
+    <<: *token
+    COTRAIL_BROKERS: kafka:19092
+    COTRAIL_CLUSTER: "true"
+    COTRAIL_SHARDS: 6
+    COTRAIL_PREFIX: cotrail-cluster
+  restart: unless-stopped
+  stop_grace_period: 1m
   depends_on:
-    cotrail:
+    kafka:
       condition: service_healthy
 
 services:
@@ -35,6 +49,7 @@ services:
       KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
       KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+      KAFKA_NUM_PARTITIONS: 6
       KAFKA_LOG_DIRS: /var/lib/kafka/data
     volumes:
       - kafka:/var/lib/kafka/data
@@ -63,11 +78,57 @@ services:
     <<: [*cotrail, *once]
     command: watch 100000000009 100000000042 100000000100 --url http://cotrail:8080
     environment: *token
+    depends_on:
+      cotrail:
+        condition: service_healthy
 
   feed:
     <<: [*cotrail, *once]
     command: generate city --objects 500 --days 7 --seed 1 --brokers kafka:19092 --topic locations
+    depends_on:
+      kafka:
+        condition: service_healthy
+
+  instance-1:
+    <<: *instance
+    hostname: instance-1
+    ports:
+      - 127.0.0.1:8081:8080
+    volumes:
+      - instance-1:/data
+
+  instance-2:
+    <<: *instance
+    hostname: instance-2
+    ports:
+      - 127.0.0.1:8082:8080
+    volumes:
+      - instance-2:/data
+
+  instance-3:
+    <<: *instance
+    hostname: instance-3
+    ports:
+      - 127.0.0.1:8083:8080
+    volumes:
+      - instance-3:/data
+
+  cluster-watches:
+    <<: [*cotrail, *once]
+    profiles: [cluster]
+    command: watch 100000000009 100000000042 100000000100 --url http://instance-1:8080
+    environment: *token
+    depends_on:
+      instance-1:
+        condition: service_healthy
+      instance-2:
+        condition: service_healthy
+      instance-3:
+        condition: service_healthy
 
 volumes:
   kafka:
   cotrail:
+  instance-1:
+  instance-2:
+  instance-3:

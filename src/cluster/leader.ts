@@ -15,7 +15,7 @@ import { type Report, type Request, unpack } from './messages.js';
 import type { Replica } from './replica.js';
 import { Rounds, type RoundsOptions } from './rounds.js';
 import { extentOf, Tail } from './tail.js';
-import { type Layout, openTopic, ROLES, type Role, trim } from './topics.js';
+import { checkRetention, type Layout, openTopic, ROLES, type Role, trim } from './topics.js';
 
 export interface LeaderOptions extends Layout, Omit<RoundsOptions, 'shards'> {
   replica: Replica;
@@ -37,6 +37,7 @@ export const leaderJob = (options: LeaderOptions): Job => ({
     const transactions = await options.takeOver(attempt);
     const opened = await Promise.all(ROLES.map(async (role) => [role, await openTopic(attempt.client, options, role)]));
     const topics: Record<Role, Topic> = Object.fromEntries(opened);
+    await checkRetention(attempt.client, options);
     const ledger = await Ledger.load(attempt, topics.ledger);
     const [requests, { end }] = [await extentOf(attempt, topics.inbox), await extentOf(attempt, topics.reports)];
     const [id, offset] = ledger.read(INBOX, ['', 0]);

@@ -12,7 +12,7 @@ const MINUTE_MS = 60_000;
 /** Kafka frees space a segment at a time. */
 const COMMON = { 'max.message.bytes': MAX_MESSAGE_BYTES, 'segment.bytes': 128 * 2 ** 20, 'segment.ms': 10 * MINUTE_MS };
 /** Its reader says what may go, since the window moves with the records' time and not the broker's. */
-const TRIMMED = { ...COMMON, 'cleanup.policy': 'delete', 'retention.ms': -1, 'retention.bytes': -1 };
+const KEPT = { 'cleanup.policy': 'delete', 'retention.ms': -1, 'retention.bytes': -1 };
 const PASSING = { ...COMMON, 'cleanup.policy': 'delete', 'retention.ms': 10 * MINUTE_MS };
 const COMPACTED = {
   ...COMMON,
@@ -23,8 +23,8 @@ const COMPACTED = {
 };
 
 const SETTINGS = {
-  inbox: TRIMMED,
-  shards: TRIMMED,
+  inbox: { ...COMMON, ...KEPT },
+  shards: { ...COMMON, ...KEPT },
   reports: PASSING,
   answers: PASSING,
   ledger: COMPACTED,
@@ -51,6 +51,20 @@ export async function openTopic(client: KafkaClient, layout: Layout, role: Role,
   const topic = await client.ensureTopic(name, settings, partitions);
   if (topic.leaders.length < partitions) throw new Error(`topic ${name} needs ${partitions} partitions`);
   return narrowed(topic, (other) => other === partition);
+}
+
+/** Someone else may have made the topics, with the brokers' own retention. A broker that will not tell is believed. */
+export async function checkRetention(client: KafkaClient, layout: Layout): Promise<void> {
+  const check = async (role: Role, setting: string): Promise<void> => {
+    const { name, settings } = wantedTopic(layout, role);
+    const value = await client.topicSetting(name, setting).catch(() => settings[setting]);
+    if (value !== settings[setting])
+      throw new Error(`topic ${name} would lose data: set ${setting}=${settings[setting]}`);
+  };
+  await Promise.all([
+    ...(['inbox', 'shards'] as const).flatMap((role) => Object.keys(KEPT).map((setting) => check(role, setting))),
+    ...(['ledger', 'lists'] as const).map((role) => check(role, 'cleanup.policy')),
+  ]);
 }
 
 /** Drops what an opened topic has before `offset`. A failure costs only space, which the next call frees. */

@@ -1,4 +1,4 @@
-/** Prometheus metrics. Labels name tables, topics and route patterns: never an object, a place or a token. */
+/** Prometheus metrics. Labels name tables, topics, shards and route patterns: never an object, a place or a token. */
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { Status, TableStatus } from './status.js';
 
@@ -20,6 +20,10 @@ const byOutlet =
   (field: 'owed' | 'published') =>
   (status: Status): Sample[] =>
     (status.kafka?.outlets ?? []).map((outlet) => [{ topic: outlet.topic }, outlet[field]]);
+const ownShardsLag = ({ kafka }: Status): Sample[] =>
+  (kafka?.cluster?.shards ?? [])
+    .filter(({ owner }) => owner === kafka?.cluster?.instance)
+    .map(({ shard, lag }) => [{ shard: String(shard) }, lag]);
 
 /** Read off the status at each scrape. A name that ends in `_total` is a counter. */
 const READINGS: Reading[] = [
@@ -45,6 +49,7 @@ const READINGS: Reading[] = [
   ['kafka_lost_offsets_total', 'Offsets that retention removed before they were read.', bySource('lostOffsets')],
   ['kafka_owed', 'Keys whose newest value is not published yet.', byOutlet('owed')],
   ['kafka_published_total', 'Messages published.', byOutlet('published')],
+  ['shard_lag', "Offsets of a shard's log that this instance, its owner, has not applied yet.", ownShardsLag],
 ];
 
 export class Metrics {
@@ -60,7 +65,12 @@ export class Metrics {
     registers: [this.registry],
   });
   private readonly readings = READINGS.map(([name, help, samples]) => {
-    const options = { name: `cotrail_${name}`, help, labelNames: ['table', 'topic'], registers: [this.registry] };
+    const options = {
+      name: `cotrail_${name}`,
+      help,
+      labelNames: ['table', 'topic', 'shard'],
+      registers: [this.registry],
+    };
     return { metric: name.endsWith('_total') ? new Counter(options) : new Gauge(options), samples };
   });
 

@@ -47,6 +47,25 @@ export const TOP_DOCUMENT = record(
   'The top document.',
 );
 
+export const CLUSTER = record(
+  {
+    instance: text('The one that answers.'),
+    instances: listOf(text()),
+    leader: orNull(text()),
+    shards: listOf(
+      record({
+        shard: integer(),
+        owner: text(),
+        lag: orNull(integer("Offsets of the shard's log that are not applied yet.")),
+        rows: orNull(integer()),
+        diskBytes: orNull(integer()),
+        problem: orNull(text()),
+      }),
+    ),
+  },
+  'Only with --cluster.',
+);
+
 export const PROBLEM: Schema = {
   description: 'A refusal or a fault. It may also locate its cause, by `row` and `column` or by `line` and `column`.',
   content: {

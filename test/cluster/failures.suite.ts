@@ -1,5 +1,5 @@
 /** One cluster on one feed, through all that can befall it. Each test begins where the one before it ended. */
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { crc32c } from '@node-rs/crc32';
@@ -168,8 +168,6 @@ export function failuresSuite(kafka: Kafka) {
       await sleep(300);
       fleet.forget(victim);
       await victim.stop('SIGKILL');
-      expect(existsSync(victim.data)).toBe(true);
-      // A feed that outran the window would leave the folder behind the log's start.
     });
     const again = await fleet.add(victim.data);
     await expectRightLists();

@@ -79,6 +79,16 @@ export function restSuite(kafka: Kafka) {
     await sameLists();
   });
 
+  test('an id that no record could have stalls nothing', async () => {
+    for (const no of ['%00', '%20', 'x'.repeat(300)]) {
+      await same('PUT', `/v1/watches/${no}`, {});
+      await same('GET', `/v1/objects/${no}/top`);
+      await same('DELETE', `/v1/objects/${no}`);
+    }
+    await kafka.send(`${fleet.prefix}.cluster.inbox`, ['not a request']);
+    await same('PUT', '/v1/watches/7', {});
+  });
+
   test('a repeated Idempotency-Key is applied once, whichever instance gets it', async () => {
     const record = { no: 'object-3', ct: feed.clock, lac: 'keyed', ci: '1' };
     const key = { 'idempotency-key': 'once' };

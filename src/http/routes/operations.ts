@@ -1,8 +1,9 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { WATCHES } from '../../collisions/schema.js';
 import { Refusal } from '../../rows/refusal.js';
 import { atMost, LIMITS } from '../limits.js';
 import { auditEvent, auditQuery, type Route, type RouteContext, route } from '../route.js';
-import { fields, flag, integer, listOf, media, orNull, record, TIME, text, WINDOW } from '../schemas.js';
+import { CLUSTER, fields, flag, integer, listOf, media, orNull, record, TIME, text, WINDOW } from '../schemas.js';
 import type { Status } from '../status.js';
 import { download } from '../streams.js';
 
@@ -26,7 +27,7 @@ const STATUS = record({
   cacheBytes: integer(),
   diskBytes: integer(),
   failure: orNull(text('Why writes are refused, while they are.')),
-  kafka: orNull(record({ ready: flag(), problems: listOf(text()) })),
+  kafka: orNull(record({ ready: flag(), problems: listOf(text()), cluster: CLUSTER })),
 });
 
 export function operationRoutes(context: RouteContext): Route[] {
@@ -108,7 +109,7 @@ async function statusOf({ service, subscribers, kafkaStatus }: RouteContext): Pr
   const iso = (time: number): string => new Date(time).toISOString();
   return {
     uptimeSeconds: Math.round(process.uptime()),
-    watches: service.watches().length,
+    watches: tables.find(({ name }) => name === WATCHES)?.rows ?? 0,
     subscribers: subscribers.count,
     lag: (kafka?.sources ?? []).reduce((lag, source) => lag + source.lag, 0),
     ...engine,
