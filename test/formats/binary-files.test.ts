@@ -100,7 +100,7 @@ test('Parquet values keep their types, and an id that a float has rounded is bad
 });
 
 test('a query joins a date and a time, and reads hex cells', async () => {
-  const path = save('cdr.csv', 'Calls;;;\nIMSI;Day;Time;Cell\n007;2023-07-31;16:00:00;00010002\n');
+  const path = save('cdr.csv', 'Calls;;;\nIMSI;Day;Time;Cell\n   \n007;2023-07-31;16:00:00;00010002\n');
   const query = `SELECT imsi AS no, day || ' ' || time AS ct, ('0x' || cell[:4])::INT AS lac, ('0x' || cell[5:])::INT AS ci FROM file;`;
   expect(await readFiles(path, { query })).toEqual({ rows: [{ no: '007', ct: ISO, lac: '1', ci: '2' }], bad: [] });
   await expect(readFiles(path, { query: 'SELECT cell * 2 FROM file' })).rejects.toThrow(/cast it/);

@@ -98,7 +98,7 @@ async function tableFunction(db: DuckDBConnection, file: InputFile, relation: Re
   const [delimiter, mark] = [relation.dialect.delimiter, relation.dialect.escape].map((byte) => `chr(${byte})`);
   const dialect = `delim = ${delimiter}, quote = '"', escape = ${mark}, comment = '', skip = ${relation.titleLines}`;
   const rows = `read_csv(${input}, ${dialect}, all_varchar = true, null_padding = true, parallel = false)`;
-  return `(SELECT trim(COLUMNS(*), ' ') FROM ${rows} WHERE concat(*COLUMNS(*)) <> '')`;
+  return `(SELECT trim(COLUMNS(*), ' ') FROM ${rows} WHERE trim(concat(*COLUMNS(*)), ' ') <> '')`;
 }
 
 /** Floats and times come as doubles. Everything else comes as its text, which is exact. */
