@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
+import { createWriteStream } from 'node:fs';
 import { cp } from 'node:fs/promises';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
 import avsc from 'avsc';
 import type { Client } from '../../dist/cli/client.js';
-import { open, type Row, type TopDocument } from '../../dist/index.js';
+import { open, type Row, type ScanResult, type TopDocument, type Validation } from '../../dist/index.js';
 import { avroSchema } from '../../dist/kafka/avro-schemas.js';
 import { bridgeToEnd, latestOf } from '../broker.js';
 import { withFolder } from '../cotrail.js';
@@ -14,7 +16,8 @@ import { generateFlags } from './inputs.js';
 
 const ROWS = "A view's rows out";
 const LISTS = 'Every list out';
-const PASS = 'A pass over the stored records';
+const PASS = "A server's pass over its records";
+const FOLDER = 'A command on a whole folder';
 const ONE_OBJECT = "One object's history";
 const START = 'Start-up';
 
@@ -47,11 +50,17 @@ async function fromServer(context: Context, client: Client, url: string, folder:
   );
   assert.equal(companions.rows.length, lists.flat().length);
 
-  const top = await time(PASS, '`top --url`', () => cli('top', watched[0], '--url', url, '--json'));
-  assert.deepEqual(JSON.parse(top).top, lists[0]);
-  await time(PASS, '`validate --url`, every watch', () => cli('validate', '--url', url));
-  await time(PASS, '`backup`', () => cli('backup', '--url', url, join(folder, 'backup')));
-  await time(PASS, '`restore`', () => cli('restore', join(folder, 'backup'), '--data', join(folder, 'restored')));
+  const scan = await time(PASS, 'The batch scan', () =>
+    client.call<ScanResult>('GET', `/v1/objects/${watched[0]}/top`),
+  );
+  assert.deepEqual(scan.document.top, lists[0]);
+  assert(
+    (await time(PASS, 'Validating every watch', () => client.call<Validation>('POST', '/v1/validate', { json: {} })))
+      .ok,
+  );
+  const backup = join(folder, 'backup');
+  await time(PASS, 'A backup', async () => pipeline(await client.open('GET', '/v1/backup'), createWriteStream(backup)));
+  await time(FOLDER, '`restore`', () => cli('restore', backup, '--data', join(folder, 'restored')));
   await time(PASS, 'Creating a view', () => client.call('POST', '/v1/sql', { json: { sql: viewSql() } }));
 
   const read = await time(ROWS, 'REST', () => client.call<{ rows: Row[] }>('GET', '/v1/views/reports/rows'));
@@ -79,8 +88,9 @@ export async function throughCommands(context: Context): Promise<void> {
   const { scenario, filled, watched, lists, time, note } = context;
   await time(START, '`--help`', () => cli('--help'));
   await time(START, '`explain`', () => cli('explain'));
-  const top = await time(PASS, '`top --data`', () => cli('top', watched[0], '--data', filled, '--json'));
+  const top = await time(FOLDER, '`top --data`', () => cli('top', watched[0], '--data', filled, '--json'));
   assert.deepEqual(JSON.parse(top).top, lists[0]);
+  await time(FOLDER, '`validate --data`', () => cli('validate', '--data', filled));
   await withFolder(async (folder) => {
     for (const file of ['csv', 'jsonl', 'csv.gz']) {
       await time('`generate`', file, () => cli(...generateFlags(scenario), '--out', join(folder, `records.${file}`)));

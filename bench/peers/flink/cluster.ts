@@ -56,7 +56,14 @@ export const withFlink = <Result>(jobs: string[][], use: (flink: Flink) => Promi
     execFileSync('javac', [...classes, '-proc:none', '-d', folder, near('Jobs.java')], { stdio: 'pipe' });
     const settings = Object.entries(settingsFor(folder)).map(([name, value]) => `SET ${name}=${value}`);
     const scripts = jobs.map((statements) => [...settings, ...statements].join(';'));
-    const jvm = spawn('java', ['-Xmx4g', '-XX:+UseParallelGC', ...classes, 'Jobs', ...scripts]);
+    const jvm = spawn('java', [
+      '-Xmx4g',
+      '-XX:+UseParallelGC',
+      '-XX:+UseTransparentHugePages',
+      ...classes,
+      'Jobs',
+      ...scripts,
+    ]);
     process.once('exit', () => jvm.kill('SIGKILL'));
     const closed = new Promise((resolve) => jvm.on('close', resolve));
     let errors = '';
