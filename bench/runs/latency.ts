@@ -26,8 +26,8 @@ import {
 import { serve, withListener } from '../server.js';
 
 const TICK_MS = 10;
-/** The server has just started, so these first ticks are not counted. */
-const UNCOUNTED_SHARE = 0.2;
+/** The server and the broker have just started, so these first ticks are not counted. */
+const UNCOUNTED_SHARE = 0.3;
 const PROBE = 'probe';
 const LAST_NAME = 1e9;
 const BARE_SERVER = fileURLToPath(new URL('bare-server.ts', import.meta.url));
