@@ -41,11 +41,12 @@ export class GroupTable {
   constructor(spec: MapSpec, like?: GroupTable | null) {
     const [rowCount, groupCount] = [like?.rows, like?.groups].map((table) => Math.ceil((table?.size ?? 0) * 1.1) + 4);
     const isFlat = spec.groupWidth === spec.keyWidth;
+    const shared = spec.sliceOf === null ? 0 : 1;
     this.width = widthOf(spec);
-    this.rows = new KeyTable(this.width, spec.columns.slice(0, spec.keyWidth), rowCount);
+    this.rows = new KeyTable(this.width, spec.columns.slice(0, spec.keyWidth), rowCount, shared);
     this.groups = isFlat
       ? this.rows
-      : new KeyTable(spec.groupWidth, spec.columns.slice(0, spec.groupWidth), groupCount);
+      : new KeyTable(spec.groupWidth, spec.columns.slice(0, spec.groupWidth), groupCount, shared);
     this.lists = isFlat ? null : new RowLists(rowCount, groupCount);
     this.states = new Uint8Array(groupCount);
     this.valuesFrom = spec.columns.length;

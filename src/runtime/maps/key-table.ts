@@ -18,8 +18,10 @@ export class KeyTable implements Probed {
     readonly width: number,
     key: Pick<Column, 'type'>[],
     capacity = 4,
+    /** How many leading columns all keys agree in. */
+    shared = 0,
   ) {
-    this.probe = probeFor(key, width);
+    this.probe = probeFor(key, width, shared);
     this.words = new Float64Array(width * capacity);
     this.slots = new Int32Array(slotsFor(capacity));
   }

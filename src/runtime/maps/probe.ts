@@ -38,11 +38,12 @@ const word = new Float64Array(1);
 const scratch = { word, halves: new Int32Array(word.buffer), hashes: new Int32Array(SPAN) };
 const probes = new Map<string, Probe>();
 
-export function probeFor(key: Pick<Column, 'type'>[], width: number): Probe {
-  // The low 32 bits of the integer tell the other types' values apart. These need all their bits hashed.
-  const wide = key.map(({ type }) => type.kind === 'double' || type.kind === 'bigint' || type.kind === 'decimal');
-  const shape = `${wide} ${width}`;
-  const probe = probes.get(shape) ?? generate(wide, width);
+/** `shared` counts the leading columns in which all of a table's keys agree. */
+export function probeFor(key: Pick<Column, 'type'>[], width: number, shared: number): Probe {
+  // The low 32 bits of the integer tell these types' values apart. The others need all their bits hashed.
+  const wide = key.map(({ type }) => type.kind !== 'text' && type.kind !== 'int' && type.kind !== 'boolean');
+  const shape = `${wide} ${width} ${shared}`;
+  const probe = probes.get(shape) ?? generate(wide, width, shared);
   probes.set(shape, probe);
   return probe;
 }
@@ -50,21 +51,24 @@ export function probeFor(key: Pick<Column, 'type'>[], width: number): Probe {
 /** Nothing stored depends on a hash, so secret multipliers cost nothing, and no one can choose keys that collide. */
 export const secretMultiplier = (): number => (randomInt(2 ** 31) * 2 + 1) | 0;
 
-function generate(wide: boolean[], width: number): Probe {
+function generate(wide: boolean[], width: number, shared: number): Probe {
   const mixIn = (value: string): string => `hash = (hash + Math.imul(${value}, ${secretMultiplier()})) | 0;`;
   const mixWhole = (value: string): string =>
     `word[0] = ${value}; ${mixIn('halves[1] ^ (halves[1] >>> 16)')} ${mixIn('halves[0] ^ (halves[0] >>> 16)')}`;
   const reading = wide.map((_, i) => `const k${i} = source[at + ${i}];`).join('\n');
   const hashing = `
     let hash = 0;
-    ${wide.map((isWide, i) => (isWide ? mixWhole(`k${i}`) : mixIn(`k${i}`))).join('\n')}
+    ${wide
+      .map((isWide, i) => (isWide ? mixWhole(`k${i}`) : mixIn(`k${i}`)))
+      .slice(shared)
+      .join('\n')}
     hash = Math.imul(hash ^ (hash >>> 16), 0x735a2d97);
     hash ^= hash >>> 15;`;
   const probing = `
     let slot = (hash << 1) & mask, entry;
     while ((entry = slots[slot + 1]) !== 0) {
       const own = (entry - 1) * ${width};
-      if (${['slots[slot] === hash', ...wide.map((_, i) => `words[own + ${i}] === k${i}`)].join(' && ')}) break;
+      if (${['slots[slot] === hash', ...wide.map((_, i) => `words[own + ${i}] === k${i}`).slice(shared)].join(' && ')}) break;
       slot = (slot + 2) & mask;
     }`;
   const opening = 'const { slots, words } = table, mask = slots.length - 2;';

@@ -36,6 +36,7 @@ export class StoredMap {
   /** The latest slices, oldest first. */
   private wholeSlices: Partition[] = [];
   private retired: { partition: Partition; table: GroupTable } | null = null;
+  /** Where the feed is. A stray row far ahead holds this only until its slice has been idle for a checkpoint. */
   private newestSlice = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -62,9 +63,13 @@ export class StoredMap {
     const partition = this.partitionOf(source, at);
     if (partition) return partition.table();
     const slice = this.recentSlice;
-    const newest = slice > this.newestSlice ? this.partitions.get(this.newestSlice)?.loaded : null;
+    const newest = this.partitions.get(this.newestSlice)?.loaded;
+    if (newest && slice < this.newestSlice) return this.create(slice).table();
     const empty = newest ? this.tableForNewSlice(newest) : undefined;
-    return this.create(slice).table(empty);
+    const created = this.create(slice);
+    this.wholeSlices.push(created);
+    this.newestSlice = slice;
+    return created.table(empty);
   }
 
   /** The first row of a group, NONE or ON_DISK. */
@@ -221,8 +226,6 @@ export class StoredMap {
   private create(slice: number): Partition {
     const partition = new Partition(this.spec, this.pager, this.scratch);
     this.partitions.set(slice, partition);
-    if (slice > this.newestSlice) this.wholeSlices.push(partition);
-    this.newestSlice = Math.max(this.newestSlice, slice);
     this.recentSlice = Number.NaN;
     return partition;
   }
