@@ -2,6 +2,7 @@
 import type { BatchBuilder } from './batch-builder.js';
 import { debeziumDecoder } from './connect-json.js';
 import { CsvReader } from './csv.js';
+import { csvBodyDecoder } from './csv-body.js';
 import { JsonLines, jsonDecoder } from './json.js';
 import type { Decoder } from './payload.js';
 
@@ -13,6 +14,7 @@ export type TextFormat = 'json' | 'ndjson' | 'csv' | 'csv-lines' | 'debezium';
 
 export function createDecoder(format: TextFormat, builder: BatchBuilder): Decoder {
   if (format === 'json') return jsonDecoder(builder);
+  if (format === 'csv') return csvBodyDecoder(builder);
   if (format === 'debezium') return debeziumDecoder(builder);
   if (format === 'ndjson') {
     const lines = new JsonLines(builder);
@@ -21,6 +23,6 @@ export function createDecoder(format: TextFormat, builder: BatchBuilder): Decode
       lines.read(bytes, start, end, true);
     };
   }
-  const csv = new CsvReader(builder, { headerIsOptional: format === 'csv-lines' });
+  const csv = new CsvReader(builder, { headerIsOptional: true });
   return (bytes, start, end) => csv.readWhole(bytes, start, end);
 }

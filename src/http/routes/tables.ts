@@ -1,7 +1,7 @@
 import type { FastifyRequest } from 'fastify';
 import { LOCATIONS, WATCHES } from '../../collisions/schema.js';
 import { BatchBuilder } from '../../formats/batch-builder.js';
-import { createDecoder } from '../../formats/decoders.js';
+import { createDecoder, type TextFormat } from '../../formats/decoders.js';
 import { readingOf } from '../../formats/reading.js';
 import { Refusal } from '../../rows/refusal.js';
 import { parseTime } from '../../rows/time.js';
@@ -9,7 +9,6 @@ import type { TableSchema } from '../../rows/types.js';
 import type { Service } from '../../service/api.js';
 import { requireRole } from '../access.js';
 import { mediaTypeOf } from '../bodies.js';
-import { readCsvBody } from '../csv-body.js';
 import { LIMITS } from '../limits.js';
 import { HttpRefusal } from '../problem.js';
 import { MAX_ROWS_BYTES } from '../protocol.js';
@@ -19,7 +18,7 @@ import { DONE, fields, integer, listOf, orNull, ROW, record, text } from '../sch
 type OfTable = { Params: { table: string } };
 type RowsQuery = { onError?: 'fail' | 'skip'; history?: 'true' | 'false'; reading?: 'none' };
 
-const FORMATS = new Map<string, 'json' | 'ndjson' | 'csv'>([
+const FORMATS = new Map<string, TextFormat>([
   ['application/json', 'json'],
   ['application/x-ndjson', 'ndjson'],
   ['text/csv', 'csv'],
@@ -109,8 +108,7 @@ export function tableRoutes(context: RouteContext): Route[] {
         const reading = query.reading ? {} : readingFor(table);
         const builder = new BatchBuilder(table, reading, { onBadRow: skips ? reject : undefined });
         try {
-          if (format === 'csv') readCsvBody(bytes, builder);
-          else createDecoder(format, builder)(bytes, 0, bytes.length);
+          createDecoder(format, builder)(bytes, 0, bytes.length);
         } catch (error) {
           metrics.countBadRows(table.name, Math.max(rejected.length, 1));
           throw error;
@@ -148,7 +146,7 @@ function tableNamed({ catalog }: Service, name: string): TableSchema {
   return table;
 }
 
-function formatOf(request: FastifyRequest): 'json' | 'ndjson' | 'csv' {
+function formatOf(request: FastifyRequest): TextFormat {
   const format = FORMATS.get(mediaTypeOf(request));
   if (!format) throw new HttpRefusal(415, `send rows with a Content-Type of ${[...FORMATS.keys()].join(', ')}`);
   return format;
