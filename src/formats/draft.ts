@@ -23,7 +23,13 @@ const KINDS = { text: TEXT, timestamp: TIMESTAMP, date: DATE, double: DOUBLE, bo
   number
 >;
 const POWERS = Float64Array.from({ length: 16 }, (_, exponent) => Number(`1e${exponent}`));
-const OPS = new Map([...Object.entries(Op), ['insert', Op.upsert], ['', Op.upsert]]);
+const OPS = new Map<string, Op>([
+  ['', Op.upsert],
+  ['insert', Op.upsert],
+  ['upsert', Op.upsert],
+  ['update', Op.update],
+  ['delete', Op.delete],
+]);
 
 export class Draft {
   /** One word for each slot. */

@@ -88,6 +88,7 @@ describe('rules of a row', () => {
     [things, { id: 1, size: null, _op: 'update' }, 'size'],
     [things, { name: 'x', _op: 'delete' }, 'id'],
     [things, { id: 1, _op: 'remove' }, '_op'],
+    [things, { id: 1, _op: 'rewrite' }, '_op'],
     [things, { id: 1, size: 2147483648 }, 'size'],
     [things, { id: 1, price: 0.00001 }, 'price'],
     [keyless, { a: 'x', _op: 'update' }, '_op'],
