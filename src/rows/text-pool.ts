@@ -1,5 +1,8 @@
+import { randomInt } from 'node:crypto';
 import type { Texts } from './batch.js';
 
+/** Nothing stored depends on a hash. With a known seed, anyone could send any number of texts that share one. */
+const SEED = randomInt(2 ** 30);
 const WARMED = 128;
 const HASHES = new Int32Array(WARMED);
 const GUESSES = new Int32Array(WARMED);
@@ -197,7 +200,7 @@ export class TextPool {
 }
 
 function hashBytes(source: Uint8Array, start: number, end: number): number {
-  let hash = 0x811c9dc5 | 0;
+  let hash = SEED;
   for (let i = start; i < end; i++) hash = Math.imul(hash ^ source[i], 0x01000193);
   return hash ^ (hash >>> 15);
 }
