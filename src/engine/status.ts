@@ -18,6 +18,7 @@ export interface Window {
   clock: number;
 }
 
+/** The counts are of all rows that have arrived, so `waiting` does not fall when the clock reaches a row. */
 export interface TableStatus extends Counts {
   name: string;
   rows: number;

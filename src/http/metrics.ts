@@ -30,7 +30,7 @@ const READINGS: Reading[] = [
   ['rows', 'Rows stored.', byTable('rows')],
   ['rows_accepted_total', 'Rows applied.', byTable('accepted')],
   ['rows_expired_total', 'Rows that arrived older than the window.', byTable('expired')],
-  ['rows_waiting', 'Rows kept until the clock reaches them.', byTable('waiting')],
+  ['rows_waiting_total', 'Rows that arrived far ahead of the clock, and were made to wait.', byTable('waiting')],
   ['clock_age_seconds', "How far a table's clock is behind wall time.", byTable('clockAgeSeconds')],
   ['watches', 'Objects watched.', whole((status) => status.watches)],
   ['subscribers', 'Open event streams.', whole((status) => status.subscribers)],

@@ -16,7 +16,7 @@ test('status, metrics and readiness follow the engine and Kafka', async () => {
   let ready = false;
   const { call, request, send, watch } = await httpServer({ kafkaStatus: () => kafka(ready) });
   await send('locations', [seen('a', 0), seen('b', 0)]);
-  await call('POST', '/v1/tables/locations/rows?onError=skip', [seen('old', -700), {}]);
+  await call('POST', '/v1/tables/locations/rows?onError=skip', [seen('old', -700), seen('stray', 1000), {}]);
   await watch('a');
 
   const status = await call('GET', '/v1/status');
@@ -28,6 +28,7 @@ test('status, metrics and readiness follow the engine and Kafka', async () => {
     expect.arrayContaining([
       'cotrail_rows_accepted_total{table="locations"} 2',
       'cotrail_rows_expired_total{table="locations"} 1',
+      'cotrail_rows_waiting_total{table="locations"} 1',
       'cotrail_rows_bad_total{table="locations"} 1',
       'cotrail_kafka_lag{table="locations",topic="in"} 7',
       'cotrail_kafka_dead_letters_total{table="locations",topic="in"} 2',
@@ -82,6 +83,8 @@ test('OpenAPI and the manual describe every route', async () => {
     });
     expect(doc('api.md')).toContain(`\`${method} ${template}\``);
   }
+  const { properties } = paths['/v1/status'].get.responses[200].content['application/json'].schema;
+  expect(Object.keys(properties).sort()).toEqual(Object.keys(await call('GET', '/v1/status')).sort());
   expect(paths['/v1/watches/{no}'].put.requestBody.required).toBeFalsy();
   expect(paths['/v1/tables/{table}/rows'].post.requestBody.content).toHaveProperty('text/csv');
 });

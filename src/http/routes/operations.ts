@@ -9,6 +9,7 @@ import { download } from '../streams.js';
 
 const STATUS = record({
   position: integer('The log position of the last commit.'),
+  uptimeSeconds: integer(),
   watches: integer(),
   subscribers: integer(),
   lag: integer('Kafka messages that are not applied yet.'),
@@ -16,7 +17,7 @@ const STATUS = record({
     record({
       name: text(),
       rows: integer(),
-      accepted: integer(),
+      accepted: integer('This and the next two count rows by how they arrived, and only grow.'),
       expired: integer(),
       waiting: integer(),
       clock: orNull(TIME),
@@ -24,8 +25,11 @@ const STATUS = record({
       window: WINDOW,
     }),
   ),
+  commits: integer(),
+  commitSeconds: { type: 'number' },
   cacheBytes: integer(),
   diskBytes: integer(),
+  texts: integer('Distinct texts held in memory.'),
   failure: orNull(text('Why writes are refused, while they are.')),
   kafka: orNull(record({ ready: flag(), problems: listOf(text()), cluster: CLUSTER })),
 });
