@@ -8,7 +8,7 @@ export const printable = (text: string): string =>
   text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
 /** Aligned columns, with numbers to the right. */
-export function formatTable(header: string[], rows: Cell[][]): string {
+function formatTable(header: string[], rows: Cell[][]): string {
   const lines = [header, ...rows].map((row) => row.map((cell) => printable(String(cell))));
   const widths = header.map((_, column) => lines.reduce((widest, line) => Math.max(widest, line[column].length), 0));
   const pad = (text: string, column: number): string =>

@@ -1,6 +1,6 @@
 /** Where `replay` writes: a running server, or a data folder that it opens itself. */
 import { createHash } from 'node:crypto';
-import type { Counts } from '../engine/status.js';
+import { type Counts, sumOf } from '../engine/status.js';
 import { csvHeader, RowEncoder } from '../formats/encode.js';
 import type { Batch } from '../rows/batch.js';
 import { quoted } from '../rows/quoted.js';
@@ -21,12 +21,6 @@ export interface Target {
 /** Far below the server's limit, so that a replay never holds up the live feed for long. */
 const BODY_BYTES = 4 * 2 ** 20;
 
-export const noCounts = (): Counts => ({ accepted: 0, expired: 0, waiting: 0 });
-
-function addCounts(total: Counts, more: Counts): void {
-  for (const name of ['accepted', 'expired', 'waiting'] as const) total[name] += more[name];
-}
-
 /** Such rows only join a set, so their order cannot matter. */
 const areBareKeys = (table: TableSchema, batch: Batch): boolean =>
   batch.ops === null && table.primaryKey?.length === table.columns.length;
@@ -43,16 +37,16 @@ export async function serverTarget(url: string, name: string): Promise<Target> {
       const header = Buffer.from(isCsv ? csvHeader(table) : '');
       const pieces = [...new RowEncoder(table, batch, isCsv ? 'csv' : 'json').pieces(BODY_BYTES)];
       return async () => {
-        const total = noCounts();
+        const counts: Counts[] = [];
         for (const [index, piece] of pieces.entries()) {
           const headers = {
             'content-type': isCsv ? 'text/csv' : 'application/x-ndjson',
             ...(idempotencyKey ? { 'idempotency-key': `${idempotencyKey}-${index}` } : {}),
           };
           const call = { query: { history, reading: 'none' }, headers, body: Buffer.concat([header, piece]) };
-          addCounts(total, await client.call<Counts>('POST', path`/v1/tables/${name}/rows`, call));
+          counts.push(await client.call<Counts>('POST', path`/v1/tables/${name}/rows`, call));
         }
-        return total;
+        return sumOf(counts);
       };
     },
     close: async () => {},
@@ -86,7 +80,7 @@ export async function writeAll(
   steps: AsyncIterable<{ batch: Batch; file?: object }>,
   history: boolean,
 ): Promise<Counts> {
-  const total = noCounts();
+  let total = sumOf([]);
   const keyOf = target.table.primaryKey ? () => undefined : contentKeys();
   const inFlight: Promise<void>[] = [];
   let lastWasBare = false;
@@ -97,7 +91,9 @@ export async function writeAll(
       const write = target.prepare(batch, { history, idempotencyKey: keyOf(batch, file) });
       while (inFlight.length > (isBare && lastWasBare ? 1 : 0)) await inFlight.shift();
       lastWasBare = isBare;
-      const written = write().then((counts) => addCounts(total, counts));
+      const written = write().then((counts) => {
+        total = sumOf([total, counts]);
+      });
       // Its failure is met when its turn comes.
       written.catch(() => {});
       inFlight.push(written);

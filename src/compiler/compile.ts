@@ -1,4 +1,5 @@
 /** SQL → typed plan → sums of products → deltas, recursively → maps and triggers. This is the way in. */
+import { namesUnder } from '../sql/dependencies.js';
 import type { Catalog, ViewSchema } from '../sql/plan.js';
 import type { Term } from './calculus.js';
 import { reference } from './expression.js';
@@ -62,10 +63,7 @@ const projectsOneMap = ({ sign, atoms }: Term): boolean =>
 
 /** In order of creation, so that a relation takes the name of the view that defines it. */
 function viewsUnder(view: ViewSchema, catalog: Catalog): ViewSchema[] {
-  const named = new Set([view.name, ...view.dependsOn]);
-  for (const { name, dependsOn } of catalog.views.toReversed()) {
-    if (named.has(name)) for (const dependency of dependsOn) named.add(dependency);
-  }
+  const named = namesUnder(catalog, [view.name, ...view.dependsOn]);
   return catalog.views.filter(({ name }) => named.has(name));
 }
 

@@ -1,11 +1,11 @@
 /** Building and taking apart expressions. Inside a term, a `column` expression's index is a variable. */
 import type { Column, SqlType } from '../rows/types.js';
+import { BIGINT, BOOLEAN, operandsOf } from '../sql/expression.js';
 import type { Expression, Operator } from '../sql/plan.js';
 
-export type Variable = number;
+export { BIGINT, operandsOf };
 
-export const BIGINT: SqlType = { kind: 'bigint' };
-const BOOLEAN: SqlType = { kind: 'boolean' };
+export type Variable = number;
 
 export function reference(index: number, { type, nullable }: Pick<Column, 'type' | 'nullable'>): Expression {
   return { kind: 'column', index, type, nullable };
@@ -33,10 +33,6 @@ export const indicator = (condition: Expression): Expression =>
 export function conditionOf(factor: Expression): Expression | null {
   const condition = operandsOf(factor, 'case')?.[0];
   return condition && isSame(factor, indicator(condition)) ? condition : null;
-}
-
-export function operandsOf(expression: Expression, operator: Operator): Expression[] | null {
-  return expression.kind === 'call' && expression.operator === operator ? expression.operands : null;
 }
 
 /** The leaves of a tree of one associative operator. */

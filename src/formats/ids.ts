@@ -1,6 +1,6 @@
 import { quoted } from '../rows/quoted.js';
 
-export const MAX_ID_BYTES = 256;
+const MAX_ID_BYTES = 256;
 
 const SCIENTIFIC = /^\d([.,]\d+)?E\+\d\d$/i;
 /** It would never match the same id from elsewhere. A short one may well be meant so. */

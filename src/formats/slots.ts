@@ -6,7 +6,7 @@ import type { SqlType, TableSchema } from '../rows/types.js';
 import type { ReadingOptions } from './reading.js';
 
 export const IGNORED = -1;
-export const OP_FIELD = '_op';
+const OP_FIELD = '_op';
 
 export interface Slot {
   name: string;

@@ -47,7 +47,7 @@ export interface RouteContext {
   onClose(release: () => void): void;
 }
 
-export const callerOf = (request: FastifyRequest): Caller => ({
+const callerOf = (request: FastifyRequest): Caller => ({
   actor: request.holder.name,
   route: request.routeOptions.config.name,
 });

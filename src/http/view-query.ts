@@ -2,12 +2,12 @@
 import { Refusal } from '../rows/refusal.js';
 import type { ViewQuery } from '../service/api.js';
 
-export type Parameters = Record<string, string | string[]>;
+export type QueryParameters = Record<string, string | string[]>;
 type Filter = NonNullable<ViewQuery['filters']>[number];
 
 const FILTER = /^(eq|gte?|lte?|is)\.(.*)$/s;
 
-export function parseViewQuery(parameters: Parameters): ViewQuery & { filters: Filter[]; sum?: string } {
+export function parseViewQuery(parameters: QueryParameters): ViewQuery & { filters: Filter[]; sum?: string } {
   const query: ReturnType<typeof parseViewQuery> = { filters: [] };
   for (const [name, values] of Object.entries(parameters)) {
     for (const value of [values].flat()) {

@@ -52,6 +52,13 @@ export function toValue(type: SqlType, word: number, text: (id: number) => strin
   }
 }
 
+/** The input as a row of this type would show it. */
+export function valueAs(type: SqlType, input: unknown): Value {
+  const texts: string[] = [];
+  const word = toWord(type, input, (text) => texts.push(text) - 1);
+  return toValue(type, word, (id) => texts[id]);
+}
+
 /** Puts the point into the digits of a scaled integer. */
 export function decimalText(scaled: string, scale: number): string {
   if (scale === 0) return scaled;

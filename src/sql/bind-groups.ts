@@ -27,12 +27,15 @@ export function hasAggregate(syntax: unknown): boolean {
   return ('FuncCall' in syntax && isAggregate(syntax.FuncCall as FuncCall)) || Object.values(syntax).some(hasAggregate);
 }
 
+/** The fields of the syntax tree that say only where something stands in the text. */
+const PLACE_FIELD = /location$|list_(start|end)$/;
+
 /** Equal for expressions that are written alike, however their columns are qualified. */
 export function spelling(fields: Field[], node: Node): string {
   return JSON.stringify(node, (key, value) => {
-    if (/location$|list_(start|end)$/.test(key)) return undefined;
+    if (PLACE_FIELD.test(key)) return undefined;
     if (key === 'subselect')
-      return JSON.stringify(value, (inner, part) => (/location$|list_(start|end)$/.test(inner) ? undefined : part));
+      return JSON.stringify(value, (inner, part) => (PLACE_FIELD.test(inner) ? undefined : part));
     return key === 'ColumnRef' && !isStar(value)
       ? (findField(fields, namesOf(value.fields))?.value.index ?? value)
       : value;

@@ -35,7 +35,7 @@ export function shownValue({ type, value }: Literal): Value {
 }
 
 /** A number in the narrowest exact type that holds it as written. */
-export function numeral(written: string): Literal {
+function numeral(written: string): Literal {
   if (/^-?(\d{1,19}|0[xob][\da-f]{1,64})$/i.test(written)) {
     const value = written[0] === '-' ? -BigInt(written.slice(1)) : BigInt(written);
     const type = BigInt.asIntN(32, value) === value ? INT : BigInt.asIntN(64, value) === value ? BIGINT : decimal(0);

@@ -1,4 +1,4 @@
-/** What DuckDB does only approximately, done exactly with BigInt. */
+/** What DuckDB does only approximately, done exactly with BigInt. As a check of the runtime's arithmetic, it shares none of it. */
 import { decimalText } from '../rows/values.js';
 
 /** Of two decimal numerals, rounded half away from zero. */

@@ -12,7 +12,7 @@ import {
 } from '@duckdb/node-api';
 import { Refusal } from '../rows/refusal.js';
 import type { Column, SqlType, TableSchema, Value } from '../rows/types.js';
-import { toValue, toWord } from '../rows/values.js';
+import { valueAs } from '../rows/values.js';
 import type { Catalog, ViewSchema } from '../sql/plan.js';
 import { bodyOf, parseStatements } from '../sql/syntax.js';
 import { exactQuotient, exactSum } from './exact.js';
@@ -163,15 +163,8 @@ export class Reference {
 
 /** Text is read as the tables read it. */
 function parsed(text: string, type: SqlType): string | null {
-  const texts: string[] = [];
   try {
-    return String(
-      toValue(
-        type,
-        toWord(type, text, (digits) => texts.push(digits) - 1),
-        (id) => texts[id],
-      ),
-    );
+    return String(valueAs(type, text));
   } catch (error) {
     if (error instanceof Refusal) return null;
     throw error;

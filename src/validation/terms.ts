@@ -1,6 +1,6 @@
 /** Pieces of DuckDB's SQL, with the types that PostgreSQL would give them. Every conversion is spelled out. */
 import { isExact, type SqlType, scaleOf } from '../rows/types.js';
-import { toValue, toWord } from '../rows/values.js';
+import { valueAs } from '../rows/values.js';
 
 export interface Term {
   sql: string;
@@ -51,7 +51,7 @@ export function number(text: string): Typed {
 function quotedAs(text: string, type: SqlType): Typed {
   if (type.kind === 'decimal') return convert(number(text.trim()), decimal(scaleOf(number(text.trim()).type)));
   if (type.kind === 'text' || type.kind === 'int' || type.kind === 'bigint') return constant(text, type);
-  return constant(String(toValue(type, toWord(type, text, Number), String)), type);
+  return constant(String(valueAs(type, text)), type);
 }
 
 export const typed = (term: Term, hint: SqlType = TEXT): Typed =>

@@ -1,6 +1,7 @@
 /** Checks materialized views against DuckDB running their SQL over the stored rows. */
 import type { Snapshot } from '../engine/api.js';
 import type { Column } from '../rows/types.js';
+import { namesUnder } from '../sql/dependencies.js';
 import { Reference, type WeightedRow } from './reference.js';
 
 /**
@@ -12,9 +13,7 @@ export async function validateViews(
   views: string[],
 ): Promise<{ checked: number; differences: Record<string, unknown>[] }> {
   const { catalog } = snapshot;
-  const used = new Set(views);
-  for (const view of catalog.views.toReversed())
-    if (used.has(view.name)) for (const name of view.dependsOn) used.add(name);
+  const used = namesUnder(catalog, views);
   const differences: Record<string, unknown>[] = [];
   let checked = 0;
   const reference = await Reference.open();

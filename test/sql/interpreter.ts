@@ -110,7 +110,7 @@ function aggregate({ fn, argument, filter }, rows): Cell {
   return values.sort(order).at(fn === 'min' ? 0 : -1);
 }
 
-export function evaluate(expression: Expression, row: Cell[]): Cell {
+function evaluate(expression: Expression, row: Cell[]): Cell {
   const cell =
     expression.kind === 'call'
       ? apply(

@@ -1,6 +1,6 @@
 import { bindRequest, EMPTY_CATALOG } from '../../src/sql/request.js';
 
-export const TABLES = `
+const TABLES = `
   CREATE TABLE t (id INT PRIMARY KEY, a INT NOT NULL, b BIGINT NOT NULL, n INT, s TEXT, price DECIMAL(6, 2), x DOUBLE PRECISION);
   CREATE TABLE u (a INT NOT NULL, b INT NOT NULL, at TIMESTAMP NOT NULL) WITH (time_column = 'at', slice = '1h', retention = '1d');`;
 

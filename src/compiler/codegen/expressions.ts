@@ -1,10 +1,9 @@
 /** JavaScript for expressions. Every value is a word; variable n is the local `v<n>`. */
 import { isExact, type SqlType, scaleOf } from '../../rows/types.js';
+import type { Call } from '../../sql/expression.js';
 import type { Expression, Operator } from '../../sql/plan.js';
 import { variablesIn } from '../expression.js';
 import type { Constant, Source } from './source.js';
-
-type Call = Expression & { kind: 'call' };
 
 const EXACT = { '+': 'add', '-': 'subtract', '*': 'multiply', '%': 'remainder' } as const;
 const RELATIONS: Partial<Record<Operator, string>> = { '=': '===', '<>': '!==', '<': '<', '<=': '<=' };

@@ -1,12 +1,13 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { LOCATIONS, WATCHES } from '../../collisions/schema.js';
 import type { Service, ViewEvent, ViewQuery } from '../../service/api.js';
+import { namesUnder } from '../../sql/dependencies.js';
 import type { Catalog } from '../../sql/plan.js';
 import { atMost, LIMITS } from '../limits.js';
 import { auditEvent, auditQuery, type Route, type RouteContext, route, writeOptions } from '../route.js';
 import { DONE, fields, flag, integer, listOf, media, ROW, record, text } from '../schemas.js';
 import { download, eventText } from '../streams.js';
-import { type Parameters, parseViewQuery } from '../view-query.js';
+import { parseViewQuery, type QueryParameters } from '../view-query.js';
 
 type OfView = { Params: { view: string } };
 
@@ -21,7 +22,7 @@ export function viewRoutes(context: RouteContext): Route[] {
   }
 
   async function readRows(
-    request: FastifyRequest<OfView & { Querystring: Parameters }>,
+    request: FastifyRequest<OfView & { Querystring: QueryParameters }>,
     reply: FastifyReply,
   ): Promise<unknown> {
     const { sum, ...query } = parseViewQuery(request.query);
@@ -66,7 +67,7 @@ export function viewRoutes(context: RouteContext): Route[] {
         })),
       }),
     }),
-    route<OfView & { Querystring: Parameters }>({
+    route<OfView & { Querystring: QueryParameters }>({
       method: 'GET',
       url: '/v1/views/:view/rows',
       access: ['read'],
@@ -147,12 +148,11 @@ async function* rowsJson({ version, pages }: Awaited<ReturnType<Service['viewRow
 
 /** In a view over the built-in tables, any text that a filter gives may be an object's id. */
 function namedObjects(catalog: Catalog, view: string, filters: NonNullable<ViewQuery['filters']>): string[] {
-  const viewNamed = (name: string) => catalog.views.find((candidate) => candidate.name === name);
-  const sources = new Set([view]);
-  for (const name of sources) for (const source of viewNamed(name)?.dependsOn ?? []) sources.add(source);
+  const sources = namesUnder(catalog, [view]);
   if (!sources.has(LOCATIONS) && !sources.has(WATCHES)) return [];
-  const isText = (name: string) =>
-    viewNamed(view)?.plan.columns.some((column) => column.name === name && column.type.kind === 'text');
+  const columns = catalog.views.find(({ name }) => name === view)?.plan.columns ?? [];
+  const isText = (name: string): boolean =>
+    columns.some((column) => column.name === name && column.type.kind === 'text');
   return [
     ...new Set(filters.filter(({ column, operator }) => operator !== 'is' && isText(column)).map(({ value }) => value)),
   ];

@@ -1,5 +1,5 @@
 import { Refusal } from '../../rows/refusal.js';
-import type { Service, Watch } from '../../service/api.js';
+import type { Service, WatchSettings } from '../../service/api.js';
 import { atMost, LIMITS } from '../limits.js';
 import { auditEvent, auditQuery, type Route, type RouteContext, route, writeOptions } from '../route.js';
 import {
@@ -64,7 +64,7 @@ export function watchRoutes(context: RouteContext): Route[] {
         return { watches: service.watches() };
       },
     }),
-    route<OfWatch & { Body: Partial<Omit<Watch, 'no'>> }>({
+    route<OfWatch & { Body: WatchSettings }>({
       method: 'PUT',
       url: '/v1/watches/:no',
       access: ['watch'],
