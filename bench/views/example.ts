@@ -5,7 +5,7 @@ import { type Random, seededRandom } from '../../dist/workload/random.js';
 import type { Answer } from './answers.js';
 
 export const DELETE_SHARE = 0.2;
-export const UPDATE_SHARE = 0.2;
+const UPDATE_SHARE = 0.2;
 export const DAY_MS = 86_400_000;
 
 export interface Row {

@@ -109,7 +109,7 @@ export class Sequencer implements WriteTarget {
       if (before && slice < before.from) this.slices.delete(slice);
       else if (before && slice < before.until) oldest = Math.min(oldest, slice);
     }
-    const arrival = { ...this.facts, oldest, waitsBefore: isHistory ? -Infinity : Date.now() - DAY_MS, ignored: null };
+    const arrival = { ...this.facts, oldest, waitsBefore: isHistory ? -Infinity : Date.now() - DAY_MS };
     const { clock, streak, ...counts } = admit(this.table, this.slicing, batch, arrival);
     this.facts = { clock, streak, counts: sumOf([this.facts.counts, counts]) };
     const from = this.window?.from ?? -Infinity;

@@ -24,65 +24,83 @@ export interface Arrival {
   oldest: number;
   /** Only a row older than this can be made to wait. */
   waitsBefore: number;
-  /** For a table whose rows can change their time: 1 for each row that was stale, or had no row to update. */
-  ignored: Uint8Array | null;
 }
 
-/** Takes the rows in order. Returns how they count, and the clock and the streak after them. */
-export function admit(
-  table: TableSchema,
-  window: TableWindow,
-  batch: Batch,
-  arrival: Arrival,
-): Counts & Pick<Arrival, 'clock' | 'streak'> {
-  const times = batch.columns[window.timeColumn];
-  const { ops } = batch;
-  const { ignored } = arrival;
-  let { oldest } = arrival;
-  let clock = arrival.clock ?? Number.NEGATIVE_INFINITY;
-  let { from } = windowAt(clock, window);
-  const streak = new Map(Object.entries(arrival.streak));
-  const held: number[] = [];
-  let expired = 0;
+/** How a batch's rows count, and the clock and the streak after them. */
+export type Admitted = Counts & Pick<Arrival, 'clock' | 'streak'>;
 
-  for (let row = 0; row < batch.count; row++) {
-    let time = times[row];
-    if (time === ABSENT) continue;
-    if (time < from) expired++;
-    const op = ops === null ? Op.upsert : ops[row];
-    const bringsTime = ignored ? ignored[row] === 0 && (op === Op.upsert || op === Op.update) : op === Op.upsert;
-    if (!bringsTime) continue;
-    if (time > clock + DAY_MS && time < arrival.waitsBefore && windowAt(time, window).from > oldest) {
-      held.push(time);
-      if (streak.set(digestOf(table, batch, row), time).size < STREAK_THAT_MOVES_THE_CLOCK) continue;
+/** For a table in which a row's time is part of its key, so that only a new row brings a time. */
+export function admit(table: TableSchema, window: TableWindow, batch: Batch, arrival: Arrival): Admitted {
+  const admission = new Admission(table, window, batch, arrival);
+  const { count, ops } = batch;
+  for (let row = 0; row < count; row++) admission.take(row, ops === null || ops[row] === Op.upsert);
+  return admission.result();
+}
+
+/** Takes one batch's rows, in order. */
+export class Admission {
+  private readonly times: Float64Array;
+  private readonly streak: Map<string, number>;
+  private readonly held: number[] = [];
+  private readonly waitsBefore: number;
+  private clock: number;
+  private from: number;
+  private oldest: number;
+  private expired = 0;
+
+  constructor(
+    private readonly table: TableSchema,
+    private readonly window: TableWindow,
+    private readonly batch: Batch,
+    { clock, streak, oldest, waitsBefore }: Arrival,
+  ) {
+    this.times = batch.columns[window.timeColumn];
+    this.streak = new Map(Object.entries(streak));
+    this.waitsBefore = waitsBefore;
+    this.clock = clock ?? Number.NEGATIVE_INFINITY;
+    this.from = windowAt(this.clock, window).from;
+    this.oldest = oldest;
+  }
+
+  /** The first slice that would be ahead of the window if the next row were stored. */
+  untilAfter(row: number, bringsTime: boolean): number {
+    const time = this.times[row];
+    const moves = bringsTime && time > this.clock && !this.isDoubtful(time);
+    return sliceAt(moves ? time : this.clock, this.window) + this.window.sliceMs;
+  }
+
+  /** `bringsTime` says whether the row was stored with a time of its own, which may move the clock. */
+  take(row: number, bringsTime: boolean): void {
+    const { streak } = this;
+    let time = this.times[row];
+    if (time === ABSENT) return;
+    if (time < this.from) this.expired++;
+    if (!bringsTime) return;
+    if (this.isDoubtful(time)) {
+      this.held.push(time);
+      if (streak.set(digestOf(this.table, this.batch, row), time).size < STREAK_THAT_MOVES_THE_CLOCK) return;
       time = [...streak.values()].sort((a, b) => a - b)[streak.size >> 1];
     }
     if (streak.size > 0) streak.clear();
-    if (time > clock) {
-      clock = time;
-      from = windowAt(clock, window).from;
+    if (time > this.clock) {
+      this.clock = time;
+      this.from = windowAt(time, this.window).from;
     }
     // Once the oldest slice has expired, the next is not known here. The window's start is the careful guess.
-    if (time >= from) oldest = Math.max(Math.min(oldest, time), from);
+    if (time >= this.from) this.oldest = Math.max(Math.min(this.oldest, time), this.from);
   }
-  const waiting = held.filter((time) => time >= windowAt(clock, window).until).length;
-  const counts = { accepted: batch.count - expired - waiting, expired, waiting };
-  return { ...counts, clock: Number.isFinite(clock) ? clock : null, streak: Object.fromEntries(streak) };
-}
 
-/** How a batch arrives at a table whose rows can change slice. */
-export interface Moving {
-  /** The first slice that the batch will not bring into the window. */
-  waitsFrom: number;
-  /** Set to 1 for each row that changes nothing. */
-  ignored: Uint8Array;
-}
+  result(): Admitted {
+    const { clock, expired } = this;
+    const { until } = windowAt(clock, this.window);
+    const waiting = this.held.filter((time) => time >= until).length;
+    const counts = { accepted: this.batch.count - expired - waiting, expired, waiting };
+    return { ...counts, clock: Number.isFinite(clock) ? clock : null, streak: Object.fromEntries(this.streak) };
+  }
 
-/** Which rows will be ignored is not known until they are applied, so it takes them all to count. */
-export function movingOf(table: TableSchema, window: TableWindow, batch: Batch, arrival: Arrival): Moving {
-  const { clock } = admit(table, window, batch, arrival);
-  const waitsFrom = clock === null ? Number.POSITIVE_INFINITY : windowAt(clock, window).until;
-  return { waitsFrom, ignored: new Uint8Array(batch.count) };
+  private isDoubtful(time: number): boolean {
+    return time > this.clock + DAY_MS && time < this.waitsBefore && windowAt(time, this.window).from > this.oldest;
+  }
 }
 
 function digestOf(table: TableSchema, { columns, texts }: Batch, row: number): string {

@@ -5,6 +5,7 @@ import type { GroupTable } from '../runtime/maps/group-table.js';
 import { StoredMap } from '../runtime/maps/stored-map.js';
 import { copyWords, Rows } from '../runtime/rows.js';
 import type { Scalars } from '../runtime/scalars.js';
+import type { Admission } from './admission.js';
 import type { RowEditor } from './row-editor.js';
 
 /** A key has at most one row of each kind. A waiting row replaces the current one only when the clock reaches it. */
@@ -34,14 +35,15 @@ export class Locator {
     this.map = new StoredMap(spec, rows.pager, scalars);
   }
 
-  /** Applies the arrived rows. Those in slices from `waitsFrom` on will wait. Calls `ignore` for each that changes nothing. */
-  async apply(ops: Uint8Array, from: number, waitsFrom: number, ignore: (row: number) => void): Promise<void> {
+  /** Applies the arrived rows, which are the batch's from `first` on. Only one that changes something may move the clock. */
+  async apply(first: number, ops: Uint8Array, from: number, admission: Admission): Promise<void> {
     const { arrived, effects } = this.editor;
     await this.load(arrived);
     for (let row = 0; row < arrived.count; row++) {
       const before = effects.count;
-      this.move(row * arrived.width, ops[row], from, waitsFrom);
-      if (effects.count === before) ignore(row);
+      const bringsTime = ops[row] === Op.upsert || ops[row] === Op.update;
+      this.move(row * arrived.width, ops[row], from, admission.untilAfter(first + row, bringsTime));
+      admission.take(first + row, bringsTime && effects.count > before);
     }
   }
 
@@ -69,6 +71,7 @@ export class Locator {
     }
   }
 
+  /** A row in a slice from `waitsFrom` on will wait. */
   private move(at: number, op: number, from: number, waitsFrom: number): void {
     const { editor } = this;
     const { words } = editor.arrived;

@@ -13,7 +13,7 @@ import { createScalars } from '../runtime/scalars.js';
 import type { Catalog } from '../sql/plan.js';
 import { EMPTY_CATALOG } from '../sql/request.js';
 import type { Store } from '../store/store.js';
-import { admit, movingOf } from './admission.js';
+import { Admission, type Admitted, admit } from './admission.js';
 import { Notes } from './notes.js';
 import type { Counts } from './status.js';
 import { Table } from './table.js';
@@ -123,20 +123,19 @@ export class State implements Relations {
       oldest: table.slices[0] ?? Number.POSITIVE_INFINITY,
       waitsBefore,
     };
-    const arrive = async (ignored: Uint8Array | null): Promise<Counts> => {
-      if (!window) return { accepted: batch.count, expired: 0, waiting: 0 };
-      const { clock, streak, ...counts } = admit(schema, window, batch, { ...arrival, ignored });
+    const arrive = async ({ clock, streak, ...counts }: Admitted): Promise<Counts> => {
       table.streak = streak;
       await this.moveClock(table, clock);
       return counts;
     };
     // Expiring first spares the rows that would not last the batch. But a row that can move may be saved by it.
-    const moving = window && table.locator && movingOf(schema, window, batch, { ...arrival, ignored: null });
-    const early = moving ? null : await arrive(null);
-    for await (const _ of table.apply(batch, ROWS_PER_PASS, moving)) {
+    const admission = window && table.locator && new Admission(schema, window, batch, arrival);
+    let counts = { accepted: batch.count, expired: 0, waiting: 0 };
+    if (window && !admission) counts = await arrive(admit(schema, window, batch, arrival));
+    for await (const _ of table.apply(batch, ROWS_PER_PASS, admission)) {
       if (table.changes.count * 2 > ROWS_PER_PASS) await this.propagate(false);
     }
-    const counts = early ?? (await arrive(moving?.ignored ?? null));
+    if (admission) counts = await arrive(admission.result());
     for (const name of ['accepted', 'expired', 'waiting'] as const) table.counts[name] += counts[name];
     return counts;
   }

@@ -6,7 +6,7 @@ import type { Linker } from '../runtime/linker.js';
 import type { Pager } from '../runtime/maps/pager.js';
 import { StoredMap } from '../runtime/maps/stored-map.js';
 import { Rows } from '../runtime/rows.js';
-import { type Moving, type Streak, windowAt } from './admission.js';
+import { type Admission, type Streak, windowAt } from './admission.js';
 import { Interner, orderOf } from './intern.js';
 import { Locator } from './locator.js';
 import { RowEditor, versionTest } from './row-editor.js';
@@ -96,8 +96,8 @@ export class Table implements Part {
     }
   }
 
-  /** Applies a batch, and yields whenever there may be a pass's worth of changes. */
-  async *apply(batch: Batch, rowsPerPass: number, moving: Moving | null): AsyncGenerator<void> {
+  /** Applies a batch, and yields whenever there may be a pass's worth of changes. Rows that can move need an `admission`. */
+  async *apply(batch: Batch, rowsPerPass: number, admission: Admission | null): AsyncGenerator<void> {
     const { editor, locator, schema, from } = this;
     const interner = new Interner(schema, this.offsets, batch, this.linker.dictionary);
     // A row that can move may replace one in any slice, so those are all taken, and in their order.
@@ -106,10 +106,8 @@ export class Table implements Part {
       const indexes = order.subarray(first, first + rowsPerPass);
       const ops = opsAt(batch, indexes);
       interner.fill(editor.arrived, indexes);
-      if (locator && moving) {
-        await locator.apply(ops, from, moving.waitsFrom, (row) => {
-          moving.ignored[indexes[row]] = 1;
-        });
+      if (locator && admission) {
+        await locator.apply(first, ops, from, admission);
       } else {
         await this.map.load(editor.arrived, 'row');
         this.map.locate(editor.arrived, (span) => editor.applyInPlace(span, ops));

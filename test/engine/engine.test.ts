@@ -112,6 +112,13 @@ describe('only a row that is stored with a new time moves the clock', () => {
     expect((await subject.engine.status()).tables[0].rows).toBe(1);
   });
 
+  test('a stale version does not bring the clock nearer to a row that must wait', async () => {
+    const subject = await SqlEngine.open(STATES);
+    await send(subject, [state(3, 1, -2), state(4, 1, -1), state(1, 5, 0), state(2, 1, 0)]);
+    expect(await send(subject, [state(1, 1, 0.9), state(2, 2, 1.8)])).toMatchObject({ waiting: 1 });
+    expect(await subject.rows('v')).toContainEqual([2, 1, 'first']);
+  });
+
   test('and later statements of a request do not see a stale INSERT', async () => {
     const subject = await SqlEngine.open(STATES);
     await subject.write({ states: [state(1, 5, 0), state(2, 5, 0)] });
