@@ -1,5 +1,5 @@
 /**
- * npm run bench:cluster -- [--objects 4000] [--days 2] [--watches 100]
+ * npm run bench:cluster -- [--objects 4000] [--days 3] [--watches 100]
  *
  * Gives one feed to a server alone, and to clusters of 1, 2 and 4 instances with 4 shards, and prints each instance's
  * CPU time and disk. It fails unless all publish the same lists. docs/cluster.md has the method.
@@ -36,7 +36,7 @@ interface Run {
 }
 
 const flag = (fallback: string) => ({ type: 'string', default: fallback }) as const;
-const { values: flags } = parseArgs({ options: { objects: flag('4000'), days: flag('2'), watches: flag('100') } });
+const { values: flags } = parseArgs({ options: { objects: flag('4000'), days: flag('3'), watches: flag('100') } });
 const [objects, days, watches] = [flags.objects, flags.days, flags.watches].map(Number);
 const scenario: Scenario = { profile: 'city', objects, days, watches, seed: 1 };
 const watched = watchedNames(scenario);

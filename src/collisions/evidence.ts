@@ -12,7 +12,12 @@ interface Visits {
   lastTime: number;
 }
 
-export const byCodePoint = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
+export function byCodePoint(a: string, b: string): number {
+  let at = 0;
+  while (at < a.length && a.charCodeAt(at) === b.charCodeAt(at)) at++;
+  return (a.codePointAt(at) ?? -1) - (b.codePointAt(at) ?? -1);
+}
+
 const byPlace = (a: Place, b: Place): number => byCodePoint(a.lac, b.lac) || byCodePoint(a.ci, b.ci);
 
 export async function evidenceFor(engine: EngineApi, watched: string, candidate: string): Promise<Evidence> {
