@@ -1,6 +1,6 @@
 import type { Post } from './post.js';
 
-/** Tells the leader whether any of this instance's sources is behind. Lists are `catchingUp` while any instance says so. */
+/** Tells the leader whether a source of this instance is behind. Lists are `catchingUp` while any instance says so. */
 export class Backlog {
   private readonly sources = new Set<string>();
   /** What was said last, unless that failed. */

@@ -1,4 +1,4 @@
-/** What comes with owning shards: their threads, a share of the input's partitions for each and, with the first, the lead. */
+/** What comes with owning shards: their threads, a share of the input for each and, with the first, the lead. */
 import { isDeepStrictEqual } from 'node:util';
 import { builtInTable, LOCATIONS } from '../collisions/schema.js';
 import type { Counts } from '../engine/status.js';
@@ -73,7 +73,7 @@ export class Duties {
     await Promise.all([...stopped, this.options.host.stop()]);
   }
 
-  /** It needs no fence: of two that read the same partitions, the leader takes the write that follows the stored offsets. */
+  /** It needs no fence: of two that read one partition, the leader takes the write that follows the stored offsets. */
   private source(shard: number): Source {
     const { post, catalog, shape, format, reading, config } = this.options;
     const { signal } = this.stopper;

@@ -1,9 +1,9 @@
-/** One instance of a cluster, as the same `Service` that a server alone has. */
+/** One instance of a cluster, as the same `Service` that a server alone has. It is its own bridge to Kafka. */
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { isDeepStrictEqual } from 'node:util';
 import { builtInTable, collisionsSql, DEFAULT_SHAPE, intervalText, LOCATIONS } from '../collisions/schema.js';
-import type { BridgeOptions, KafkaStatus } from '../kafka/api.js';
+import type { Bridge, BridgeOptions, ClusterStatus, KafkaStatus } from '../kafka/api.js';
 import { type KafkaConfig, loadConfig } from '../kafka/config.js';
 import { Membership, type Plan } from '../kafka/membership.js';
 import { MessageDecoder } from '../kafka/message-decoder.js';
@@ -19,6 +19,7 @@ import { EMPTY_CATALOG, withDefinitions } from '../sql/request.js';
 import { Backlog } from './backlog.js';
 import { clusterCalls, NO_OTHER_VIEWS } from './calls.js';
 import { Duties } from './duties.js';
+import { holdingsIn } from './folders.js';
 import type { ClusterShape } from './messages.js';
 import { type Holding, planShards } from './placement.js';
 import { Post } from './post.js';
@@ -42,7 +43,7 @@ const TICK_MS = 1000;
 const shapeFlags = ({ shards, sliceMs, windowMs }: ClusterShape): string =>
   `--shards ${shards} --slice "${intervalText(sliceMs)}" --window "${intervalText(windowMs)}"`;
 
-export class Instance {
+export class Instance implements Bridge {
   readonly service: Service;
   private readonly member = `${hostname()}-${randomBytes(3).toString('hex')}`;
   private readonly lists = new MergedLists();
@@ -67,15 +68,10 @@ export class Instance {
     const progress = () => ({ shards: host.progress, sources: this.jobs(Source).map((source) => source.status()) });
     const post = new Post({ ...setup, member, lists, members, progress });
     const backlog = new Backlog(post);
-    const status = () =>
-      engineStatus(
-        lists,
-        this.cluster(),
-        host.progress.flatMap(({ engine }) => engine ?? []),
-      );
-    this.facade = createFacade(clusterCalls({ catalog, shards, post, backlog, lists, status }), lists, () =>
-      this.close(),
-    );
+    const engines = () => host.progress.flatMap(({ engine }) => engine ?? []);
+    const status = () => engineStatus(lists, this.cluster(), engines());
+    const call = clusterCalls({ catalog, shards, post, backlog, lists, status });
+    this.facade = createFacade(call, lists, () => this.stop());
     this.facade.onEvent({ kind: 'catalog', catalog });
     const { service } = this.facade;
     const replica = new Replica(setup, lists, (publication) => this.show(publication));
@@ -85,7 +81,7 @@ export class Instance {
       protocol: `cotrail-${shards}-${shape.sliceMs}-${shape.windowMs}`,
       sessionMs: setup.sessionMs,
       member,
-      claim: () => host.holdings(),
+      claim: () => holdingsIn(setup.data),
       plan: (holdings) => planShards(holdings, shards),
       onPlan: (plan) => this.follow(plan),
     });
@@ -108,16 +104,11 @@ export class Instance {
     const setup = { ...options, ...withDefaults(options), shape, catalog, config: loadConfig(options) };
     new MessageDecoder(builtInTable(catalog, LOCATIONS), setup.format, setup.reading, setup.config); // refuses a wrong flag
     const host = await ShardHost.open(setup);
-    try {
-      await createTopics(
-        setup.config,
-        setup,
-        ROLES.map((role) => wantedTopic(setup, role)),
-      );
-    } catch (error) {
+    const topics = ROLES.map((role) => wantedTopic(setup, role));
+    await createTopics(setup.config, setup, topics).catch(async (error) => {
       await host.close();
       throw error;
-    }
+    });
     return new Instance(setup, host);
   }
 
@@ -140,7 +131,12 @@ export class Instance {
     };
   }
 
-  private cluster() {
+  close(): Promise<void> {
+    this.post.hurry();
+    return this.service.close();
+  }
+
+  private cluster(): ClusterStatus {
     return clusterStatus(this.member, this.plan, this.post.presences);
   }
 
@@ -173,7 +169,7 @@ export class Instance {
     });
   }
 
-  private async close(): Promise<void> {
+  private async stop(): Promise<void> {
     clearInterval(this.ticks);
     await this.duties.close();
     await Promise.all(this.tasks.map((task) => task.stop()));

@@ -1,4 +1,4 @@
-/** An instance's requests to the leader, and what comes back: outcomes, the shards' answers, and the others' presence. */
+/** An instance's requests to the leader, and what comes back: outcomes, shards' answers and the others' presence. */
 import { type PlacedMessage, Producer } from '../kafka/producer.js';
 import type { Attempt, Job } from '../kafka/task.js';
 import { Wakeup } from '../kafka/wakeup.js';
@@ -34,6 +34,7 @@ interface Errand {
 
 /** Longer than it takes the group to notice that an instance is gone. */
 const PATIENCE_MS = 45_000;
+const PATIENCE_AT_STOP_MS = 2000;
 const PRESENCE_MS = 1000;
 const MAY_APPLY = 'A write may still be applied, so repeat it with the same Idempotency-Key.';
 
@@ -44,6 +45,7 @@ export class Post implements Job {
   private readonly heard = new Wakeup();
   private readonly toSend = new Wakeup();
   private lastId = 0;
+  private lastDeadline = Number.POSITIVE_INFINITY;
 
   constructor(private readonly options: PostOptions) {}
 
@@ -73,6 +75,11 @@ export class Post implements Job {
   notify(): void {
     this.heard.wake();
     this.toSend.wake();
+  }
+
+  /** So that a stop does not wait long for a cluster that is stopping too. */
+  hurry(): void {
+    this.lastDeadline = Date.now() + PATIENCE_AT_STOP_MS;
   }
 
   async run(attempt: Attempt): Promise<void> {
@@ -120,7 +127,7 @@ export class Post implements Job {
       for (const deadline = Date.now() + PATIENCE_MS; !this.isShown(errand); await this.heard.wait(PRESENCE_MS)) {
         until?.throwIfAborted();
         if (errand.failure) throw errand.failure;
-        if (until || Date.now() < deadline) continue;
+        if (until || Date.now() < Math.min(deadline, this.lastDeadline)) continue;
         const cause = errand.unsent
           ? 'Kafka is out of reach.'
           : `a shard is not ready, and /v1/status says which. ${MAY_APPLY}`;
@@ -134,7 +141,7 @@ export class Post implements Job {
 
   private isShown({ outcome }: Errand): boolean {
     const { member, members, lists } = this.options;
-    if (!outcome || (lists.head?.position ?? 0) < outcome.position) return false;
+    if (!outcome || !members().includes(member) || (lists.head?.position ?? 0) < outcome.position) return false;
     return members().every(
       (other) => other === member || (this.presences.get(other)?.position ?? 0) >= outcome.position,
     );

@@ -1,14 +1,11 @@
-/** An instance's shards: a folder and a thread for each. */
-import { rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+/** An instance's shards: a thread for each. */
 import { Worker } from 'node:worker_threads';
 import type { ConnectionOptions, Log } from '../kafka/api.js';
 import { Refusal } from '../rows/refusal.js';
 import { callsTo, type Remote } from '../service/threads.js';
-import { contentsOf, makePrivate } from '../store/folder.js';
-import { RocksStore } from '../store/rocks-store.js';
+import type { RocksStore } from '../store/rocks-store.js';
+import { discard, holdingsIn, lockFolder, shardFolder } from './folders.js';
 import type { ShardProgress } from './messages.js';
-import type { Holding } from './placement.js';
 import type { ShardEvent, ShardThread } from './shard-worker.js';
 import type { Layout } from './topics.js';
 
@@ -20,9 +17,6 @@ export interface HostOptions extends Layout, ConnectionOptions {
 
 /** By way of the package's root, so that it is found from the sources too. */
 const WORKER = new URL('../../dist/cluster/shard-worker.js', import.meta.url);
-const SHARD_FOLDER = /^shard-(\d+)$/;
-/** An empty store, held open for RocksDB's lock: two instances in one folder would remove each other's shards. */
-const LOCK = 'lock';
 
 export class ShardHost {
   /** As of the last `poll`. */
@@ -40,33 +34,16 @@ export class ShardHost {
   ) {}
 
   static async open(options: HostOptions): Promise<ShardHost> {
-    const { data } = options;
-    if ((await contentsOf(data)).some((name) => name !== LOCK && !SHARD_FOLDER.test(name))) {
-      throw new Refusal(
-        'conflict',
-        `${data} is not empty and is not a cluster instance's folder: choose a new or empty one`,
-      );
-    }
-    await makePrivate(data);
-    return new ShardHost(options, await RocksStore.open(join(data, LOCK)));
+    return new ShardHost(options, await lockFolder(options.data));
   }
 
-  /** A shard's folder gets no new entry after its first two, so its own time is that of its making. */
-  async holdings(): Promise<Holding[]> {
-    const holdings: Holding[] = [];
-    for (const name of await contentsOf(this.options.data)) {
-      const shard = SHARD_FOLDER.exec(name)?.[1];
-      if (shard) holdings.push([Number(shard), (await stat(join(this.options.data, name))).mtimeMs]);
-    }
-    return holdings;
-  }
-
-  /** Starts `shards`, each with an even share of the memory. The others' folders go, since no erasure would reach them. */
+  /** Starts `shards`, with even shares of the memory. The others' folders go, since no erasure would reach them. */
   async start(shards: number[]): Promise<void> {
-    for (const [shard] of await this.holdings()) {
-      if (!shards.includes(shard)) await rm(this.folderOf(shard), { recursive: true });
+    const { data, memoryBytes } = this.options;
+    for (const [shard] of await holdingsIn(data)) {
+      if (!shards.includes(shard)) await discard(shardFolder(data, shard));
     }
-    await Promise.all(shards.map((shard) => this.startThread(shard, this.options.memoryBytes / shards.length)));
+    await Promise.all(shards.map((shard) => this.startThread(shard, memoryBytes / shards.length)));
   }
 
   async poll(): Promise<void> {
@@ -87,7 +64,7 @@ export class ShardHost {
   }
 
   private startThread(shard: number, memoryBytes: number): Promise<void> {
-    const { prefix, shape, brokers, kafkaConfig, log } = this.options;
+    const { data, prefix, shape, brokers, kafkaConfig, log } = this.options;
     const { onFault } = this;
     const worker = new Worker(WORKER, { execArgv: [] });
     const call = callsTo<ShardThread, ShardEvent>(
@@ -100,12 +77,8 @@ export class ShardHost {
     );
     this.threads.push({ worker, call });
     return call('start', [
-      { prefix, shape, shard, folder: this.folderOf(shard), memoryBytes },
+      { prefix, shape, shard, folder: shardFolder(data, shard), memoryBytes },
       { brokers, kafkaConfig },
     ]);
-  }
-
-  private folderOf(shard: number): string {
-    return join(this.options.data, `shard-${shard}`);
   }
 }

@@ -1,11 +1,11 @@
-/** Keeps a shard up with its log. It resumes from its folder where the log still reaches back that far, and else starts anew. */
-import { rm } from 'node:fs/promises';
+/** Keeps a shard up with its log. It resumes from its folder if the log reaches back that far, or else starts anew. */
 import type { Log } from '../kafka/api.js';
 import type { Topic } from '../kafka/exchanges.js';
 import { Producer } from '../kafka/producer.js';
 import type { Attempt, Job } from '../kafka/task.js';
 import type { Refusal } from '../rows/refusal.js';
 import { RocksStore } from '../store/rocks-store.js';
+import { discard } from './folders.js';
 import { type Barrier, type LogEntry, pack, type Report, resultOf, unpack } from './messages.js';
 import { answerOnShard } from './questions.js';
 import { Shard } from './shard.js';
@@ -72,15 +72,8 @@ export class ShardJob implements Job {
             const { position, objects } = entry;
             for (const no of objects) await report([{ kind: 'trail', position, no, batches: await shard.trailOf(no) }]);
           } else if (isLive && entry.kind === 'question') {
-            const { id, member, question } = entry;
             // The engine reads at this point of the log, and the rest of the work goes on beside ingest.
-            resultOf(() => answerOnShard(shard.engine, question, options.shard, options.shape.shards))
-              .then((result) =>
-                new Producer(client, answers).send([
-                  pack({ kind: 'part', id, shard: options.shard, ...result }, 0, member),
-                ]),
-              )
-              .catch((error) => tail.fail(error));
+            this.answer(shard, entry, new Producer(client, answers)).catch((error) => tail.fail(error));
           }
         }
         await shard.flush(tail.offset);
@@ -94,6 +87,12 @@ export class ShardJob implements Job {
     const { shard } = this;
     this.shard = undefined;
     await shard?.close();
+  }
+
+  private async answer({ engine }: Shard, entry: LogEntry & { kind: 'question' }, answers: Producer): Promise<void> {
+    const { shard, shape } = this.options;
+    const result = await resultOf(() => answerOnShard(engine, entry.question, shard, shape.shards));
+    await answers.send([pack({ kind: 'part', id: entry.id, shard, ...result }, 0, entry.member)]);
   }
 
   private async pass(shard: Shard, barrier: Barrier, offset: number): Promise<Report[]> {
@@ -115,7 +114,11 @@ export class ShardJob implements Job {
     const { folder, memoryBytes, shape } = this.options;
     const open = async (): Promise<Shard> =>
       Shard.open({ store: await RocksStore.open(folder), memoryBytes, onFault: this.onFault }, shape);
-    this.shard ??= await open();
+    this.shard ??= await open().catch(async ({ message }: Error) => {
+      this.log.warn({ problem: message }, `${this.name}: its folder cannot be opened, and is made anew`);
+      await discard(folder);
+      return open();
+    });
     const stored = this.shard.rewind();
     if (stored?.topicId === topic.id && stored.offset >= start && stored.offset <= end) {
       this.log.info({ lag: end - stored.offset }, `${this.name}: resuming from its folder`);
@@ -123,7 +126,7 @@ export class ShardJob implements Job {
     }
     if (stored) {
       await this.close();
-      await rm(folder, { recursive: true });
+      await discard(folder);
     }
     this.shard ??= await open();
     this.shard.bookmark = { topicId: topic.id, offset: start, newest: null };

@@ -43,14 +43,19 @@ export class Shard {
     this.purger = new Purger(engine, Date.now);
   }
 
+  /** It owns the store from here on, and closes it if it fails. */
   static async open(options: Omit<EngineOptions, 'now'>, shape: Shape): Promise<Shard> {
-    const engine = await Engine.open({ ...options, now: END_OF_TIME });
-    await defineAtStart(engine, shape);
-    const shard = new Shard(engine);
-    await ListFeed.start(engine, (update) => {
-      for (const no of shard.lists.apply(update)) shard.changedLists.add(no);
-    });
-    return shard;
+    try {
+      const shard = new Shard(await Engine.open({ ...options, now: END_OF_TIME }));
+      await defineAtStart(shard.engine, shape);
+      await ListFeed.start(shard.engine, (update) => {
+        for (const no of shard.lists.apply(update)) shard.changedLists.add(no);
+      });
+      return shard;
+    } catch (error) {
+      await options.store.close();
+      throw error;
+    }
   }
 
   /** Goes back to what is stored. Null if that is nothing. */

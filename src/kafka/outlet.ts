@@ -30,7 +30,7 @@ export interface Feed {
 
 export type Send = (messages: PlacedMessage[]) => Promise<void>;
 
-/** Called before each attempt reads the topic back. No earlier attempt's message may land behind one that it sends. */
+/** Called before the topic is read back. No earlier attempt's message may land behind one that it sends. */
 export type Fence = (attempt: Attempt, topic: Topic) => Promise<Send>;
 
 /** Small segments keep the part that compaction has not reached short, and the lag puts a limit on an erased key's life. */

@@ -1,4 +1,4 @@
-/** Writes to several topics at once, or not at all. Opening an id ends its earlier holder's open transaction, and all its later ones. */
+/** Writes to several topics at once, or not at all. Whoever opens an id shuts out those who held it before. */
 import type { ProducerIdentity } from './batch-encoder.js';
 import { type KafkaClient, whenReady } from './client.js';
 import type { Address } from './config.js';

@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { keyed } from '../../src/cluster/messages.js';
 import { checkRetention } from '../../src/cluster/topics.js';
 import { DEFAULT_SHAPE } from '../../src/collisions/schema.js';
@@ -6,6 +6,7 @@ import { Transactions } from '../../src/kafka/transactions.js';
 import { eventually, hasJava, Cluster as Kafka, needs, unique } from '../kafka/support.js';
 import { failuresSuite } from './failures.suite.js';
 import { restSuite } from './rest.suite.js';
+import { Fleet } from './support.js';
 
 if (hasJava || process.env.KAFKA_BROKERS) {
   const kafka = new Kafka();
@@ -33,6 +34,21 @@ if (hasJava || process.env.KAFKA_BROKERS) {
     const layout = { prefix: unique('cluster'), shape: { ...DEFAULT_SHAPE, shards: 1 } };
     await kafka.topic(1, {}, `${layout.prefix}.cluster.shards`);
     await expect(checkRetention(kafka.client(), layout)).rejects.toThrow(/shards would lose data: set retention.ms=-1/);
+  });
+  test('an instance that has no shard serves too, and --clock wall moves the window', async () => {
+    const fleet = new Fleet(kafka, 1);
+    onTestFinished(() => fleet.dispose());
+    const started = Date.now();
+    await Promise.all([1, 2].map(() => fleet.add(undefined, ['--clock', 'wall'])));
+    await fleet.assembled();
+    const leader = await fleet.leader();
+    const [spare] = fleet.running.filter((instance) => instance !== leader);
+    expect(Date.parse((await spare.watch('a')).window.until)).toBeGreaterThan(started);
+    await leader.send(
+      'locations',
+      ['a', 'b'].map((no) => ({ no, ct: started, lac: '1', ci: '1' })),
+    );
+    expect((await spare.top('a')).top).toMatchObject([{ no: 'b' }]);
   });
   describe('a cluster answers as a server alone does', () => restSuite(kafka));
   describe('a cluster through failures', () => failuresSuite(kafka));

@@ -175,6 +175,18 @@ export function failuresSuite(kafka: Kafka) {
     expect(again.output.stderr).not.toMatch(/building from its log/);
   });
 
+  test('one whose folders are damaged builds them anew', async () => {
+    const [victim] = fleet.running;
+    fleet.forget(victim);
+    expect((await victim.stop()).status).toBe(0);
+    for (const name of readdirSync(victim.data).filter((name) => name.startsWith('shard'))) {
+      writeFileSync(join(victim.data, name, 'rocksdb', 'CURRENT'), 'damaged');
+    }
+    const again = await fleet.add(victim.data);
+    await expectRightLists();
+    expect(again.output.stderr).toMatch(/its folder cannot be opened/);
+  });
+
   test.runIf(ROUNDS > 0)('one failure after another', { timeout: ROUNDS * 60_000 }, async () => {
     for (let round = 0; round < ROUNDS; round++) {
       const victim = dice.pick(fleet.running);
@@ -192,6 +204,20 @@ export function failuresSuite(kafka: Kafka) {
       await expectRightLists();
     }
   });
+
+  test.runIf(ROUNDS > 0 && !process.env.KAFKA_BROKERS)(
+    'the broker is killed, and reads go on',
+    { timeout: 180_000 },
+    async () => {
+      await produce(3);
+      await kafka.local?.stop('SIGKILL');
+      await eventually(async () => expect((await fleet.running[0].request('GET', '/readyz')).status).toBe(503));
+      expect((await fleet.running[0].top('7')).watched).toBe('7');
+      await kafka.local?.start();
+      await produce(3);
+      await expectRightLists();
+    },
+  );
 
   test('no list is a mix of two windows', async () => {
     const { version } = await fleet.running[0].top('7');

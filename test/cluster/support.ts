@@ -32,8 +32,8 @@ export class Fleet {
     return ['--brokers', this.kafka.brokers, '--prefix', prefix, '--topic', topic, ...own];
   }
 
-  async add(data?: string) {
-    const instance = await startProduct({ data, args: this.args });
+  async add(data?: string, more: string[] = []) {
+    const instance = await startProduct({ data, args: [...this.args, ...more] });
     this.running.push(instance);
     this.started.push(instance);
     return instance;

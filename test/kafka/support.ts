@@ -48,7 +48,7 @@ export class Cluster {
   kafka!: kafkajs.Kafka;
   admin!: Admin;
   producer!: Producer;
-  private local?: LocalBroker;
+  local?: LocalBroker;
 
   /** With no address, that of KAFKA_BROKERS, or else of a broker of its own. */
   async open(brokers = process.env.KAFKA_BROKERS) {

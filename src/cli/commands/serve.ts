@@ -2,7 +2,6 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { Command, Option } from 'commander';
 import type { Logger } from 'pino';
-import type { Instance } from '../../cluster/instance.js';
 import type { Bridge, BridgeOptions } from '../../kafka/api.js';
 import type { Service } from '../../service/api.js';
 import { WrongCall } from '../exit.js';
@@ -37,7 +36,10 @@ interface ServeFlags
   sessionTimeout: number;
 }
 
-/** Each flag is also an environment variable. An empty one counts as unset, as compose files leave them so, and so does a switch set to false. */
+/**
+ * Each flag is also an environment variable. An empty one counts as unset, as compose files leave them so, and so does
+ * a switch that is set to false.
+ */
 class ServeCommand extends Command {
   override addOption(option: Option): this {
     const variable = `COTRAIL_${option.name().replaceAll('-', '_').toUpperCase()}`;
@@ -112,16 +114,15 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   const { columns, timeFormat, timeZone, grid } = flags;
 
   // The engine starts on its own thread while this one loads the server.
-  const [{ service, instance }, { startServer }] = await Promise.all([
+  const [{ service, bridge: own }, { startServer }] = await Promise.all([
     open(flags, sql, log),
     import('../../http/server.js'),
   ]);
-  let bridge: Bridge | undefined;
+  let bridge = own;
   try {
-    if (!instance) bridge = await connectKafka(service, flags, log);
+    bridge ??= await connectKafka(service, flags, log);
     const reading = { columns, timeFormat, timeZone, grid };
-    const kafkaStatus = () => (instance ?? bridge)?.status() ?? null;
-    const server = await startServer({ ...listen, service, reading, log, kafkaStatus });
+    const server = await startServer({ ...listen, service, reading, log, kafkaStatus: () => bridge?.status() ?? null });
     log.info({ data: flags.data }, `listening on ${server.url}`);
     const failure = await Promise.race([stopped.then(() => null), service.failed]);
     if (failure) log.fatal(failure.message);
@@ -135,7 +136,7 @@ async function serve(flags: ServeFlags, command: Command): Promise<void> {
   log.info('stopped');
 }
 
-async function open(flags: ServeFlags, sql: string[], log: Logger): Promise<{ service: Service; instance?: Instance }> {
+async function open(flags: ServeFlags, sql: string[], log: Logger): Promise<{ service: Service; bridge?: Bridge }> {
   const { data, slice: sliceMs, window: windowMs, memory: memoryBytes, clock, brokers } = flags;
   const options = { data, sliceMs, windowMs, memoryBytes, clock, sql };
   if (!(flags.cluster && brokers)) {
@@ -151,7 +152,7 @@ async function open(flags: ServeFlags, sql: string[], log: Logger): Promise<{ se
     reading: flags,
     log,
   });
-  return { service: instance.service, instance };
+  return { service: instance.service, bridge: instance };
 }
 
 async function connectKafka(service: Service, flags: ServeFlags, log: Logger): Promise<Bridge | undefined> {
