@@ -8,7 +8,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { parseArgs } from 'node:util';
+import { isDeepStrictEqual, parseArgs } from 'node:util';
 import type { Client } from '../dist/cli/client.js';
 import { locationsTable } from '../dist/cli/locations-table.js';
 import type { Status } from '../dist/http/status.js';
@@ -25,8 +25,8 @@ import { serve, withListener } from './server.js';
 const SHARDS = 4;
 const FEED = 'feed';
 const POLL_MS = 500;
-/** The status tells of a shard's disk once a second. */
-const SETTLE_MS = 2000;
+/** Longer than a purge takes to begin, and the status to tell of it. */
+const SETTLE_MS = 4000;
 
 interface Run {
   seconds: number;
@@ -54,6 +54,17 @@ async function cpuSecondsOf(client: Client): Promise<number> {
   return Number(/^process_cpu_seconds_total (.+)$/m.exec(page)?.[1]);
 }
 
+/** An erasure sets off a checkpoint and a compaction. Without them, the size depends on when the last ones were. */
+async function settledDiskBytes(clients: Client[]): Promise<number[]> {
+  await clients[0].open('DELETE', '/v1/objects/nobody').then((response) => response.resume());
+  for (let before: number[] = []; ; ) {
+    await sleep(SETTLE_MS);
+    const now = (await Promise.all(clients.map(statusOf))).map(({ diskBytes }) => diskBytes);
+    if (isDeepStrictEqual(now, before)) return now;
+    before = now;
+  }
+}
+
 /** As stored batches, so that it takes seconds and each run meets the same backlog. */
 async function copyFeed({ client }: Broker, name: string): Promise<void> {
   const topic = await client.ensureTopic(FEED);
@@ -77,7 +88,7 @@ async function withServers(count: number, flags: string[], use: (clients: Client
   ).finally(() => rm(data, { recursive: true }));
 }
 
-/** `instances` is null for a server alone. All have 2 GB between them, so each shard's cache is the same in every cluster. */
+/** `instances` is null for a server alone. They have 2 GB between them, so a shard's cache is always the same. */
 function measure(broker: Broker, instances: number | null, messages: number): Promise<Run> {
   const prefix = `run-${instances}`;
   const topic = `${prefix}.locations`;
@@ -99,12 +110,12 @@ function measure(broker: Broker, instances: number | null, messages: number): Pr
       return !(await first.call<TopDocument>('GET', `/v1/watches/${watched[0]}/top`)).catchingUp;
     });
     const [seconds, after] = [(performance.now() - start) / 1000, await Promise.all(clients.map(cpuSecondsOf))];
-    await sleep(SETTLE_MS);
+    const diskBytes = await settledDiskBytes(clients);
     const published = await latestOf(broker, `${prefix}.top`);
     return {
       seconds,
       cpuSeconds: after.map((cpu, at) => cpu - before[at]),
-      diskBytes: (await Promise.all(clients.map(statusOf))).map(({ diskBytes }) => diskBytes),
+      diskBytes,
       lists: watched.map((no) => JSON.parse(String(published.get(no))).top),
     };
   });

@@ -23,9 +23,12 @@ interface Pending extends Expected {
  * shards, with the same counts.
  */
 export function bestOf(lists: Ranked[][], limit = LIST_LENGTH): Ranked[] {
-  const rows = [...new Map(lists.flat().map((row) => [row[0], row])).values()];
-  return rows.sort((a, b) => b[1] - a[1] || byCodePoint(a[0], b[0])).slice(0, limit);
+  const rows = ([] as Ranked[]).concat(...lists).sort((a, b) => b[1] - a[1] || byCodePoint(a[0], b[0]));
+  return rows.filter((row, at) => at === 0 || row[0] !== rows[at - 1][0]).slice(0, limit);
 }
+
+const isSame = (a: Ranked[], b: Ranked[]): boolean =>
+  a.length === b.length && a.every((row, at) => row.every((cell, column) => cell === b[at][column]));
 
 export const rowsOf = (top: Ranked[]): TopRow[] =>
   top.map(([no, collisions, mismatches], at) => ({ rank: at + 1, no, collisions, mismatches }));
@@ -93,7 +96,7 @@ export class Merger {
     const touched = new Set([...watches.keys(), ...(isFull ? this.published.keys() : [])]);
     for (const { shard, lists } of reports) {
       for (const [no, rows] of lists) {
-        const parts = this.parts.get(no) ?? [];
+        const parts = this.parts.get(no) ?? Array(this.head.shape.shards).fill([]);
         parts[shard] = rows;
         this.parts.set(no, parts);
         touched.add(no);
@@ -104,7 +107,7 @@ export class Merger {
       const watch = isFull || watches.has(no) ? watches.get(no) : old?.watch;
       if (watch) {
         const top = bestOf(this.parts.get(no) ?? []);
-        const version = old && isDeepStrictEqual(old.top, top) ? old.version : this.head.version + 1;
+        const version = old && isSame(old.top, top) ? old.version : this.head.version + 1;
         if (version !== old?.version || !isDeepStrictEqual(old.watch, watch)) this.list(no, { watch, version, top });
       } else {
         this.parts.delete(no);

@@ -9,7 +9,8 @@ import { textAt } from '../rows/text-at.js';
 import { type LogEntry, pack } from './messages.js';
 import { hashOf, homeOf } from './placement.js';
 
-const [UNKNOWN, EVERYWHERE] = [-1, -2];
+const UNKNOWN = -1;
+const EVERYWHERE = -2;
 
 export class ShardLogs {
   private messages: PlacedMessage[] = [];
@@ -41,18 +42,10 @@ export class ShardLogs {
 
   /** Leaves out the records before `from`. */
   appendRecords(batch: Batch, clock: number | null, from: number): void {
-    const [no, ct] = batch.columns;
-    const homes = new Int32Array(batch.texts.ends.length).fill(UNKNOWN);
-    const rowsOf = Array.from({ length: this.shards }, (): number[] => []);
-    for (let row = 0; row < batch.count; row++) {
-      if (ct[row] < from) continue;
-      const text = no[row] | 0;
-      if (homes[text] === UNKNOWN) homes[text] = this.destinationOf(textAt(batch, 0, row));
-      if (homes[text] !== EVERYWHERE) rowsOf[homes[text]].push(row);
-      else for (const rows of rowsOf) rows.push(row);
-    }
-    for (const [shard, rows] of rowsOf.entries()) {
-      if (rows.length > 0) this.append(shard, { kind: 'records', clock, batches: [recordsAt(batch, rows)] });
+    const rows = new Int32Array(this.shards * batch.count);
+    for (const [shard, end] of this.sortByShard(batch, from, rows).entries()) {
+      const own = rows.subarray(shard * batch.count, end);
+      if (own.length > 0) this.append(shard, { kind: 'records', clock, batches: [recordsAt(batch, own)] });
     }
   }
 
@@ -79,6 +72,21 @@ export class ShardLogs {
   private addGuest(no: string): void {
     this.guests.add(no);
     this.guestHashes.add(hashOf(no));
+  }
+
+  /** Lists each shard's rows in `rows`, from its number times the batch's count. Returns where each list ends. */
+  private sortByShard(batch: Batch, from: number, rows: Int32Array): Int32Array {
+    const [no, ct] = batch.columns;
+    const homes = new Int32Array(batch.texts.ends.length).fill(UNKNOWN);
+    const ends = Int32Array.from({ length: this.shards }, (_, shard) => shard * batch.count);
+    for (let row = 0; row < batch.count; row++) {
+      if (ct[row] < from) continue;
+      const text = no[row] | 0;
+      if (homes[text] === UNKNOWN) homes[text] = this.destinationOf(textAt(batch, 0, row));
+      if (homes[text] !== EVERYWHERE) rows[ends[homes[text]]++] = row;
+      else for (let shard = 0; shard < ends.length; shard++) rows[ends[shard]++] = row;
+    }
+    return ends;
   }
 
   private destinationOf(no: Buffer): number {

@@ -63,7 +63,7 @@ export class Erasures {
       dropped[row] = 1;
     }
     if (!dropped) return batch;
-    const kept = [...dropped.keys()].filter((row) => dropped[row] === 0);
+    const kept = Int32Array.from(dropped.keys()).filter((row) => dropped[row] === 0);
     return recordsAt(batch, kept);
   }
 

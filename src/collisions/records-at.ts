@@ -1,33 +1,60 @@
-import type { Batch } from '../rows/batch.js';
+import type { Batch, Texts } from '../rows/batch.js';
+
+/** Some of a batch's texts, numbered anew in the order in which they are asked for. */
+class KeptTexts {
+  /** By old number: the new one, plus one. */
+  private readonly numbers: Int32Array;
+  private readonly bytes: Uint8Array;
+  private readonly ends: Uint32Array;
+  private count = 0;
+  private length = 0;
+
+  constructor(private readonly all: Texts) {
+    this.numbers = new Int32Array(all.ends.length);
+    this.bytes = new Uint8Array(all.bytes.length);
+    this.ends = new Uint32Array(all.ends.length);
+  }
+
+  get texts(): Texts {
+    return { bytes: this.bytes.subarray(0, this.length), ends: this.ends.subarray(0, this.count) };
+  }
+
+  numberOf(word: number): number {
+    return (this.numbers[word | 0] || this.keep(word | 0)) - 1;
+  }
+
+  private keep(text: number): number {
+    const { bytes, ends } = this.all;
+    for (let at = text === 0 ? 0 : ends[text - 1]; at < ends[text]; at++) this.bytes[this.length++] = bytes[at];
+    this.ends[this.count++] = this.length;
+    this.numbers[text] = this.count;
+    return this.count;
+  }
+}
+
+function copyRecords(from: Float64Array[], rows: Int32Array, to: Float64Array[], kept: KeptTexts): void {
+  const [no, ct, lac, ci] = from;
+  const [toNo, toCt, toLac, toCi] = to;
+  for (let at = 0; at < rows.length; at++) {
+    const row = rows[at];
+    toNo[at] = kept.numberOf(no[row]);
+    toCt[at] = ct[row];
+    toLac[at] = kept.numberOf(lac[row]);
+    toCi[at] = kept.numberOf(ci[row]);
+  }
+}
 
 /** Some rows of a batch of `locations`, with only the texts that they use. */
-export function recordsAt(batch: Batch, rows: number[]): Batch {
-  const { bytes, ends } = batch.texts;
-  const kept = { bytes: new Uint8Array(bytes.length), ends: new Uint32Array(Math.min(ends.length, 3 * rows.length)) };
-  /** By old number: the new one, plus one. */
-  const numbers = new Int32Array(ends.length);
-  let [texts, length] = [0, 0];
-  const keep = (text: number): number => {
-    for (let at = text === 0 ? 0 : ends[text - 1]; at < ends[text]; at++) kept.bytes[length++] = bytes[at];
-    kept.ends[texts++] = length;
-    numbers[text] = texts;
-    return texts;
-  };
-  const [no, ct, lac, ci] = batch.columns;
-  const columns = [no, ct, lac, ci].map((column) => {
-    const words = new Float64Array(rows.length);
-    for (let at = 0; at < rows.length; at++) {
-      const word = column[rows[at]];
-      words[at] = column === ct ? word : (numbers[word | 0] || keep(word | 0)) - 1;
-    }
-    return words;
-  });
+export function recordsAt(batch: Batch, rows: Int32Array): Batch {
   const { ops } = batch;
+  const kept = new KeptTexts(batch.texts);
+  const columns = batch.columns.map(() => new Float64Array(rows.length));
+  copyRecords(batch.columns, rows, columns, kept);
   return {
     ...batch,
     count: rows.length,
     columns,
     ops: ops && Uint8Array.from(rows, (row) => ops[row]),
-    texts: { bytes: kept.bytes.subarray(0, length), ends: kept.ends.subarray(0, texts) },
+    texts: kept.texts,
   };
 }
