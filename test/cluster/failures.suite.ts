@@ -51,12 +51,14 @@ export function failuresSuite(kafka: Kafka) {
 
   async function expectRightLists() {
     await fleet.assembled();
+    // From the topic, since this test's own producer may repeat a message after an outage.
+    const messages = (await kafka.read(fleet.topic)).length;
     const expected = Object.fromEntries(
       [...watches].map(([no, bound]) => [no, { catchingUp: false, top: feed.top(no, bound) }]),
     );
     await eventually(async () => {
       const [{ accepted, expired, waiting }] = (await statusOf(fleet.running[0])).tables;
-      expect(accepted + expired + waiting, 'each row counts once').toBe(feed.rows);
+      expect(accepted + expired + waiting, 'each row counts once').toBe(messages);
       const topic = await kafka.compacted(`${fleet.prefix}.top`);
       expect(Object.keys(topic).sort()).toEqual([...watches.keys()].sort());
       expect(topic).toMatchObject(expected);

@@ -82,7 +82,6 @@ export class Fleet {
 export class Feed {
   readonly records = new Map<string, Sighting>();
   clock = START;
-  rows = 0;
   private slice = 0;
   private readonly dice: Dice;
 
@@ -107,7 +106,6 @@ export class Feed {
     for (const record of deleted) records.delete(keyOf(record));
     for (const record of added) records.set(keyOf(record), record);
     this.clock = Math.max(this.clock, ...added.map(({ ct }) => ct));
-    this.rows += added.length + deleted.length;
     return [...added, ...deleted.map((record) => ({ ...record, _op: 'delete' }))];
   }
 
