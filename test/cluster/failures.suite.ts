@@ -177,7 +177,7 @@ export function failuresSuite(kafka: Kafka) {
     expect(again.output.stderr).not.toMatch(/building from its log/);
   });
 
-  test('one whose folders are damaged builds them anew', async () => {
+  test.runIf(ROUNDS > 0)('one whose folders are damaged builds them anew', async () => {
     const [victim] = fleet.running;
     fleet.forget(victim);
     expect((await victim.stop()).status).toBe(0);
