@@ -2,7 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../sql/interval.js';
 
-export const DEFAULT_PORT = 8080;
+const DEFAULT_PORT = 8080;
 
 const BYTES_IN: Record<string, number> = { k: 2 ** 10, m: 2 ** 20, g: 2 ** 30, t: 2 ** 40 };
 

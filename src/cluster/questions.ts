@@ -6,7 +6,7 @@ import { scanStored, validateLists } from '../collisions/scan-stored.js';
 import { COMPANIONS, DEFAULT_MAX_MISMATCHES, LOCATIONS, WATCHES } from '../collisions/schema.js';
 import type { ScanOptions, ScanResult, TopRow } from '../collisions/types.js';
 import type { Chunk, EngineApi, Snapshot } from '../engine/api.js';
-import type { Validation } from '../service/api.js';
+import { MAX_DIFFERENCES, type Validation } from '../service/api.js';
 import { bestOf, rowsOf } from './merger.js';
 import type { Head, Question, Ranked } from './messages.js';
 import { homeOf } from './placement.js';
@@ -25,8 +25,6 @@ interface Digest {
   records: number;
   checksum: number;
 }
-
-const MAX_DIFFERENCES = 1000;
 
 /** It takes its turn in the engine's queue before it first waits. */
 export async function answerOnShard(

@@ -6,11 +6,10 @@ import { builtInTable, LOCATIONS, WATCHES } from '../collisions/schema.js';
 import type { Watch } from '../collisions/types.js';
 import { admit, type Streak, sliceAt, windowAt } from '../engine/admission.js';
 import type { Change, Reader, Receipt } from '../engine/api.js';
+import { type Circumstances, checkChange, notesSetBy } from '../engine/changes.js';
 import { type Counts, sumOf, type Window } from '../engine/status.js';
 import { ABSENT, type Batch, Op } from '../rows/batch.js';
-import { Refusal } from '../rows/refusal.js';
 import { textAt } from '../rows/text-at.js';
-import { refuseFuture } from '../rows/time.js';
 import { DAY_MS } from '../rows/time-zone.js';
 import { NULL, type TableSchema, type TableWindow } from '../rows/types.js';
 import type { WriteTarget } from '../service/write-target.js';
@@ -64,15 +63,19 @@ export class Sequencer implements WriteTarget {
   }
 
   async write(changes: Change[]): Promise<Receipt> {
-    for (const change of changes) this.check(change);
+    const circumstances: Circumstances = {
+      table: (name) => (name === LOCATIONS ? this.table : builtInTable(this.catalog, WATCHES)),
+      note: (key) => this.notes.get(key) ?? null,
+      now: Date.now(),
+    };
+    for (const change of changes) checkChange(change, circumstances);
     const counts: Counts[] = [];
     for (const change of changes) {
       counts.push(change.kind === 'rows' ? this.applyRows(change.batch, change.history) : sumOf([]));
       if (change.kind === 'clock') this.facts.clock = Math.max(this.facts.clock ?? -Infinity, change.time);
       if (change.kind !== 'note') this.hasNews = true;
-      else if (change.countsOf === undefined) this.ledger.set(change.key, change.value);
-      else this.ledger.set(change.key, `${change.value}\n${JSON.stringify(sumOf(counts.slice(-1 - change.countsOf)))}`);
     }
+    for (const [key, value] of notesSetBy(changes, counts)) this.ledger.set(key, value);
     this.ledger.write(CLOCK, this.facts);
     return { position: 0, ...sumOf(counts) };
   }
@@ -84,16 +87,6 @@ export class Sequencer implements WriteTarget {
       return watch ? [{ no, max_mismatches: watch.maxMismatches, label: watch.label }] : [];
     };
     return this.write(await decide({ select }));
-  }
-
-  private check(change: Change): void {
-    if (change.kind === 'clock') {
-      if (change.table !== LOCATIONS) throw new Refusal('invalid', `The table ${change.table} has no clock.`);
-      refuseFuture(change.time, Date.now());
-    } else if (change.kind === 'note' && change.expected !== undefined) {
-      if ((this.notes.get(change.key) ?? null) === change.expected) return;
-      throw new Refusal('conflict', 'A write that this one follows was not applied.');
-    }
   }
 
   private applyRows(batch: Batch, isHistory = false): Counts {

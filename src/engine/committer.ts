@@ -1,7 +1,7 @@
 import { lacksMemory, Refusal } from '../rows/refusal.js';
-import { refuseFuture } from '../rows/time.js';
 import { withDefinitions } from '../sql/request.js';
 import type { Change, EngineOptions } from './api.js';
+import { type Circumstances, checkChange, notesSetBy } from './changes.js';
 import { loadCheckpoint, returnToCheckpoint } from './checkpoint.js';
 import { Checkpointer } from './checkpointer.js';
 import { fillAtOnce, newViewsOf } from './fill.js';
@@ -9,7 +9,7 @@ import { Followers } from './followers.js';
 import { appendEntry, type Entry, entriesAfter, revokeEntry } from './log.js';
 import { Notes } from './notes.js';
 import { type Relations, State } from './state.js';
-import { type Counts, sumOf } from './status.js';
+import type { Counts } from './status.js';
 import { WriteAttempts } from './write-attempts.js';
 
 /** How much of the memory budget one statement's output may take. The maps that it feeds take as much again. */
@@ -54,25 +54,12 @@ export class Committer {
   /** Throws if `changes` could not be applied. `notes` are those that earlier writes of the commit will set; it adds its own. */
   check(changes: Change[], notes: Map<string, string | null>): void {
     const { state } = this;
-    for (const change of changes) {
-      if (change.kind === 'rows') {
-        const { name, definition } = state.table(change.batch.table).schema;
-        if ((change.batch.definition ?? definition) !== definition) {
-          throw new Refusal(
-            'conflict',
-            `The table ${name} was redefined while these rows were on their way. Send them again.`,
-          );
-        }
-      } else if (change.kind === 'clock') {
-        if (!state.table(change.table).schema.window)
-          throw new Refusal('invalid', `The table ${change.table} has no window, and so no clock.`);
-        refuseFuture(change.time, this.options.now());
-      } else if (change.kind === 'note' && change.expected !== undefined) {
-        const current = notes.has(change.key) ? notes.get(change.key) : state.notes.all.get(change.key);
-        if ((current ?? null) !== change.expected)
-          throw new Refusal('conflict', 'A write that this one follows was not applied.');
-      }
-    }
+    const circumstances: Circumstances = {
+      table: (name) => state.table(name).schema,
+      note: (key) => (notes.has(key) ? notes.get(key) : state.notes.all.get(key)) ?? null,
+      now: this.options.now(),
+    };
+    for (const change of changes) checkChange(change, circumstances);
     for (const change of changes) if (change.kind === 'note') notes.set(change.key, change.value);
   }
 
@@ -160,12 +147,7 @@ export class Committer {
     }
     await state.propagate(true);
     // Last, so that a commit which is taken back has not touched them.
-    for (const [at, change] of changes.entries()) {
-      if (change.kind !== 'note') continue;
-      const { key, value, countsOf } = change;
-      const tally = countsOf === undefined ? null : sumOf(counts.slice(at - countsOf, at));
-      state.notes.set(key, tally ? `${value}\n${JSON.stringify(tally)}` : value);
-    }
+    for (const [key, value] of notesSetBy(changes, counts)) state.notes.set(key, value);
     state.position = position;
     this.checkpoints.owe({ entries: 1, applyMs: performance.now() - started });
     return counts;

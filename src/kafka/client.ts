@@ -1,6 +1,7 @@
 /** A client that does not retry. After a failure its owner closes it, and starts again from what is durable. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../rows/refusal.js';
+import { TOPIC_NAME } from '../rows/topic-name.js';
 import type { Address, KafkaConfig } from './config.js';
 import { type Metadata, metadata, type Topic, UNKNOWN_TOPIC } from './exchanges.js';
 import { errorOfCode, isOutage, type KafkaError, Link } from './kafkajs.js';
@@ -13,7 +14,7 @@ const NOT_CONTROLLER = 41;
 const TOPIC_RESOURCE = 2;
 const CREATE_TIMEOUT_MS = 15_000;
 
-export const addressText = ({ host, port }: Address): string => `${host}:${port}`;
+const addressText = ({ host, port }: Address): string => `${host}:${port}`;
 
 /** The partitions that each broker leads. */
 export function partitionsByLeader(topic: Topic): { leader: Address; partitions: number[] }[] {
@@ -132,9 +133,7 @@ export class KafkaClient {
   }
 
   private async metadata(name: string): Promise<Metadata> {
-    if (!/^[\w.-]{1,249}$/.test(name)) {
-      throw new Refusal('invalid', "a topic's name has 1 to 249 letters, digits, dots, hyphens and underscores");
-    }
+    if (!TOPIC_NAME.pattern.test(name)) throw new Refusal('invalid', TOPIC_NAME.rule);
     const answer = await (await this.anyLink()).send(metadata(name));
     this.config.lastSeen = answer.brokers;
     return answer;

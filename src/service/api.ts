@@ -79,6 +79,9 @@ export type ViewEvent =
   | { kind: 'change'; version: number; deletes: Row[]; inserts: Row[] }
   | { kind: 'dropped' };
 
+/** A validation lists no more than this. */
+export const MAX_DIFFERENCES = 1000;
+
 export interface Validation {
   ok: boolean;
   checked: number;

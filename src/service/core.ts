@@ -7,7 +7,14 @@ import { COMPANIONS, LOCATIONS, WATCHES } from '../collisions/schema.js';
 import type { EngineApi, Snapshot } from '../engine/api.js';
 import { Engine } from '../engine/engine.js';
 import type { Store } from '../store/store.js';
-import type { AuditEvent, ScanOptions, ServiceOptions, Validation, ViewQuery } from './api.js';
+import {
+  type AuditEvent,
+  MAX_DIFFERENCES,
+  type ScanOptions,
+  type ServiceOptions,
+  type Validation,
+  type ViewQuery,
+} from './api.js';
 import { backupBytes } from './backup.js';
 import { defineAtStart } from './definitions.js';
 import { Purger } from './purger.js';
@@ -17,7 +24,6 @@ import { materializedView, viewPages, viewSum } from './view-reads.js';
 import { Writer } from './writer.js';
 
 const DEFAULT_MEMORY_BYTES = 2 * 2 ** 30;
-const MAX_DIFFERENCES = 1000;
 
 export type CoreEvent<Update = ListUpdate> =
   FeedEvent | { kind: 'lists'; update: Update } | { kind: 'fault'; message: string };

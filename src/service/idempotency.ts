@@ -7,7 +7,7 @@ import type { Idempotent } from './api.js';
 import { NoteRing } from './note-ring.js';
 import type { WriteTarget } from './write-target.js';
 
-export const MAX_KEYS = 100_000;
+const MAX_KEYS = 100_000;
 
 /**
  * Gives the changes that record an outcome, to be put in the write that has it. With `countsOf`, the engine adds the

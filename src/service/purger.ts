@@ -3,8 +3,8 @@ import type { Change, EngineApi } from '../engine/api.js';
 import { note } from './note-ring.js';
 
 /** Erasures tend to come in runs, and one purge serves a run. */
-export const AFTER_ERASURE_MS = 2000;
-export const PURGE_EVERY_MS = 60 * 60_000;
+const AFTER_ERASURE_MS = 2000;
+const PURGE_EVERY_MS = 60 * 60_000;
 
 /** As notes, these outlive a crash. */
 const ERASED_AT = 'purge/erased-at';

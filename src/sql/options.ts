@@ -1,6 +1,7 @@
 /** The WITH (…) of a table or a materialized view. */
 import type { DefElem, Node } from 'libpg-query';
 import { quoted } from '../rows/quoted.js';
+import { TOPIC_NAME } from '../rows/topic-name.js';
 import { at, refuse } from './refuse.js';
 import { allowOnly, bodyOf, builtinName } from './syntax.js';
 
@@ -19,8 +20,7 @@ export function bindOptions(nodes: Node[] | undefined, known: string[]): Options
       }
       if (options.has(name)) refuse(`option ${name} is given twice`);
       const text = textOf(syntax.arg) || refuse(`option ${name} needs a value`);
-      if (name === 'topic' && !/^(?!\.\.?$)[\w.-]{1,249}$/.test(text))
-        refuse('a topic has up to 249 letters, digits, dots, dashes and underscores');
+      if (name === 'topic' && !TOPIC_NAME.pattern.test(text)) refuse(TOPIC_NAME.rule);
       options.set(name, { text, syntax });
     });
   }
