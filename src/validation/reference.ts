@@ -48,6 +48,9 @@ const PRELUDE = `
   SET scalar_subquery_error_on_multiple_rows = false; -- The test is volatile, which a window cannot be ordered by.
   CREATE MACRO finite(x) AS list_filter([x + 0], lambda v: isfinite(v))[1];`;
 
+/** After a fault of its own, DuckDB refuses every later query. */
+export const breaksReference = ({ message }: Error): boolean => /^(INTERNAL|FATAL) Error/.test(message);
+
 export class Reference {
   private readonly relations = new Map<string, Rows>();
 

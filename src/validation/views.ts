@@ -2,7 +2,7 @@
 import type { Snapshot } from '../engine/api.js';
 import type { Column } from '../rows/types.js';
 import { namesUnder } from '../sql/dependencies.js';
-import { Reference, type WeightedRow } from './reference.js';
+import { breaksReference, Reference, type WeightedRow } from './reference.js';
 
 /**
  * The snapshot must cover the views and the tables under them. A difference is `{ view, row, expected, live }`,
@@ -16,11 +16,14 @@ export async function validateViews(
   const used = namesUnder(catalog, views);
   const differences: Record<string, unknown>[] = [];
   let checked = 0;
-  const reference = await Reference.open();
+  let reference: Reference | null = null;
   try {
-    for (const table of catalog.tables)
-      if (used.has(table.name)) await reference.load(table, rowsOf(snapshot, table.name, table.columns));
     for (const view of catalog.views.filter(({ name }) => views.includes(name))) {
+      if (!reference) {
+        reference = await Reference.open();
+        for (const table of catalog.tables)
+          if (used.has(table.name)) await reference.load(table, rowsOf(snapshot, table.name, table.columns));
+      }
       try {
         const found = await reference.compare(catalog, view, rowsOf(snapshot, view.name, view.plan.columns));
         differences.push(...found.map((difference) => ({ view: view.name, ...difference })));
@@ -30,10 +33,13 @@ export async function validateViews(
           view: view.name,
           error: `could not be checked: ${(error as Error).message.split('\n')[0]}`,
         });
+        if (!breaksReference(error as Error)) continue;
+        reference.close();
+        reference = null;
       }
     }
   } finally {
-    reference.close();
+    reference?.close();
   }
   return { checked, differences };
 }

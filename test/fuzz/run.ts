@@ -1,6 +1,6 @@
 /** Plays scenarios on a subject, and compares every view with DuckDB after every step. */
 import { bindRequest, EMPTY_CATALOG } from '../../src/sql/request.js';
-import { Reference, type WeightedRow } from '../../src/validation/reference.js';
+import { breaksReference, Reference, type WeightedRow } from '../../src/validation/reference.js';
 import { seededRandom } from '../../src/workload/random.js';
 import { TableModel } from './model.js';
 import { describe, drawScenario, type Scenario, type Step, shrink, viewSql } from './scenario.js';
@@ -37,7 +37,16 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
   const seen = new Map();
   const hasChanged = (key, state) => seen.get(key) !== seen.set(key, JSON.stringify(state)).get(key);
   const [withRows, beyond] = [new Set(), new Set()];
-  const [reference, subject] = [await Reference.open(), await open(scenario)];
+  const subject = await open(scenario);
+  let reference = await Reference.open();
+  const loadTables = async () => {
+    for (const [i, table] of catalog.tables.entries()) {
+      if (!hasChanged(table, models[i].rows)) continue;
+      await reference.load(table, [
+        models[i].rows.map((row) => ({ values: table.columns.map(({ name }) => row[name]), copies: 1 })),
+      ]);
+    }
+  };
   try {
     await subject.define(tables);
     let hasViews = false;
@@ -55,17 +64,12 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
       await (step.kind === 'createViews' ? subject.define(views) : subject.play(step, models));
       hasViews ||= step.kind === 'createViews';
       if (!hasViews) continue;
-      for (const [i, table] of catalog.tables.entries()) {
-        if (!hasChanged(table, models[i].rows)) continue;
-        await reference.load(table, [
-          models[i].rows.map((row) => ({ values: table.columns.map(({ name }) => row[name]), copies: 1 })),
-        ]);
-      }
+      await loadTables();
       for (const view of catalog.views.filter(({ name }) => /^v\d+$/.test(name))) {
         const rows = await subject.rows(view.name);
         if (rows.length > 0) withRows.add(view);
         if (!hasChanged(view, [rows, tablesUnder(view.name).map((name) => modelOf(name).rows)])) continue;
-        const differences = await reference.compare(catalog, view, [rows]).catch((error) => {
+        const differences = await reference.compare(catalog, view, [rows]).catch(async (error) => {
           if (
             !/^(Out of Range|Conversion|Not implemented|INTERNAL) Error|DECIMAL|INT128|DuckDB loses|BindBuiltinScalar/.test(
               error.message,
@@ -73,6 +77,12 @@ export async function play(scenario: Scenario, open: Open): Promise<Tally> {
           )
             throw error;
           beyond.add(view);
+          if (breaksReference(error)) {
+            reference.close();
+            reference = await Reference.open();
+            seen.clear();
+            await loadTables();
+          }
           return [];
         });
         if (differences.length > 0)

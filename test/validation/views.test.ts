@@ -89,3 +89,17 @@ test('exact arithmetic', () => {
     null,
   ]);
 });
+
+test('a view that DuckDB breaks down on does not keep the next from being checked', async () => {
+  const db = await SqlEngine.open(`
+    CREATE TABLE t (a BIGINT PRIMARY KEY, at TIMESTAMP NOT NULL) WITH (time_column = 'at', slice = '1 hour', retention = '1 day');
+    CREATE MATERIALIZED VIEW hard AS SELECT count(*) AS n FROM (SELECT x.a FROM t x
+      JOIN LATERAL (SELECT 7 AS seven FROM t y WHERE y.slice = x.slice GROUP BY GROUPING SETS ((y.slice), (y.slice))) z ON true) q;
+    CREATE MATERIALIZED VIEW easy AS SELECT a FROM t`);
+  await db.sql("INSERT INTO t VALUES (1, '2024-01-01')");
+  expect(await db.rows('hard')).toEqual([[2]]);
+  expect(await db.validate()).toEqual({
+    checked: 1,
+    differences: [{ view: 'hard', error: expect.stringContaining('INTERNAL') }],
+  });
+});
