@@ -43,16 +43,7 @@ class BucketSort {
       this.insert(from, until, column);
       return;
     }
-    const { keys } = this;
-    let lowest = Number.MAX_VALUE;
-    let highest = -Number.MAX_VALUE;
-    let areEqual = true;
-    for (let i = from; i < until; i++) {
-      const key = keys[i];
-      if (key !== keys[from]) areEqual = false;
-      if (key < lowest) lowest = key;
-      if (key > highest && key <= Number.MAX_VALUE) highest = key;
-    }
+    const { lowest, highest, areEqual } = rangeOf(this.keys, from, until);
     const buckets = Math.min(MAX_BUCKETS, (until - from) >> 1);
     const scale = lowest === highest ? 1 : (buckets - 0.5) / (highest - lowest);
     if (areEqual) this.byColumn(from, until, column + 1);
@@ -113,4 +104,22 @@ class BucketSort {
     const { words, width } = this;
     return compareWords(words, a * width + column, words, b * width + column, this.keyWidth - column);
   }
+}
+
+/** `highest` leaves out NULL. */
+function rangeOf(
+  keys: Float64Array,
+  from: number,
+  until: number,
+): { lowest: number; highest: number; areEqual: boolean } {
+  let lowest = Number.MAX_VALUE;
+  let highest = -Number.MAX_VALUE;
+  let areEqual = true;
+  for (let i = from; i < until; i++) {
+    const key = keys[i];
+    if (key !== keys[from]) areEqual = false;
+    if (key < lowest) lowest = key;
+    if (key > highest && key <= Number.MAX_VALUE) highest = key;
+  }
+  return { lowest, highest, areEqual };
 }
