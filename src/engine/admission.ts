@@ -33,7 +33,8 @@ export type Admitted = Counts & Pick<Arrival, 'clock' | 'streak'>;
 export function admit(table: TableSchema, window: TableWindow, batch: Batch, arrival: Arrival): Admitted {
   const admission = new Admission(table, window, batch, arrival);
   const { count, ops } = batch;
-  for (let row = 0; row < count; row++) admission.take(row, ops === null || ops[row] === Op.upsert);
+  for (let row = admission.nextNotable(0); row < count; row = admission.nextNotable(row + 1))
+    admission.take(row, ops === null || ops[row] === Op.upsert);
   return admission.result();
 }
 
@@ -67,6 +68,15 @@ export class Admission {
     const time = this.times[row];
     const moves = bringsTime && time > this.clock && !this.isDoubtful(time);
     return sliceAt(moves ? time : this.clock, this.window) + this.window.sliceMs;
+  }
+
+  /** Passes over the rows for which `take` would do nothing. */
+  nextNotable(row: number): number {
+    const { times, clock, oldest } = this;
+    const { count } = this.batch;
+    if (this.streak.size > 0 || oldest < this.from) return row;
+    while (row < count && times[row] >= oldest && times[row] <= clock) row++;
+    return row;
   }
 
   /** `bringsTime` says whether the row was stored with a time of its own, which may move the clock. */

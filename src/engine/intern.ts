@@ -1,34 +1,46 @@
 /** From a batch, which numbers its own texts, to rows of the engine's words. */
 import type { Batch } from '../rows/batch.js';
-import { handleOf, isExact, type TableSchema, type TableWindow } from '../rows/types.js';
+import { handleOf, isExact, type TableSchema } from '../rows/types.js';
 import { type Dictionary, numberIn } from '../runtime/dictionary.js';
-import type { Rows } from '../runtime/rows.js';
+import { Rows } from '../runtime/rows.js';
 import { sliceAt } from './admission.js';
 
-/** A batch on its way into a table. Its texts are looked up once each, as they are met. */
+/** Brings batches into one table. A batch's texts are looked up once each. */
 export class Interner {
-  /** For each of the batch's texts, its number in the dictionary plus 1, or 0. */
-  private readonly known: Int32Array;
+  /** The rows in hand, column after column. */
+  private readonly columns = new Rows(1);
+  private count = 0;
 
   constructor(
     private readonly table: TableSchema,
     private readonly offsets: number[],
-    private readonly batch: Batch,
     private readonly dictionary: Dictionary,
-  ) {
-    this.known = new Int32Array(batch.texts.ends.length);
+  ) {}
+
+  /** Takes the batch's rows at `order`. It goes a whole column at a time, since the order jumps about in it. */
+  take(batch: Batch, order: Int32Array): void {
+    const { table, columns } = this;
+    const count = order.length;
+    const known = new Int32Array(batch.texts.ends.length);
+    this.count = count;
+    columns.clear();
+    columns.resize(count * table.columns.length);
+    for (const [index, { type }] of table.columns.entries()) {
+      const column = columns.words.subarray(index * count, (index + 1) * count);
+      gather(batch.columns[index], order, column);
+      if (type.kind === 'text' || isExact(type)) this.renumber(column, type.kind === 'text', batch, known);
+    }
   }
 
-  /** Fills `rows` with the batch's rows at `indexes`, laid out at the offsets, each with its slice and a weight of 1. */
-  fill(rows: Rows, indexes: Int32Array): void {
-    const { table, offsets, batch } = this;
-    rows.resize(indexes.length);
+  /** Fills `rows` with `count` rows from `first` on, laid out at the offsets, each with its slice and a weight of 1. */
+  fill(rows: Rows, first: number, count: number): void {
+    const { table, offsets } = this;
+    const source = this.columns.words;
+    rows.resize(count);
     const { words, width, end } = rows;
-    for (const [index, { type }] of table.columns.entries()) {
-      const column = batch.columns[index];
-      const first = offsets[index];
-      for (let i = 0, at = first; i < indexes.length; i++, at += width) words[at] = column[indexes[i]] + 0;
-      if (type.kind === 'text' || isExact(type)) this.renumber(rows, first, type.kind === 'text');
+    for (let index = 0; index < table.columns.length; index++) {
+      for (let at = offsets[index], from = index * this.count + first; at < end; at += width)
+        words[at] = source[from++];
     }
     for (let at = width - 1; at < end; at += width) words[at] = 1;
     const { window } = table;
@@ -41,11 +53,11 @@ export class Interner {
     }
   }
 
-  private renumber({ words, width, end }: Rows, first: number, isText: boolean): void {
-    const { known } = this;
+  /** `known` has, for each of the batch's texts, its number in the dictionary plus 1, or 0. */
+  private renumber(words: Float64Array, isText: boolean, { texts }: Batch, known: Int32Array): void {
     const unknown: number[] = [];
     let hasNumbers = false;
-    for (let at = first; at < end; at += width) {
+    for (let at = 0; at < words.length; at++) {
       const local = numberIn(words[at], isText);
       if (local < 0) continue;
       hasNumbers = true;
@@ -53,53 +65,16 @@ export class Interner {
     }
     if (!hasNumbers) return;
     const numbers = new Int32Array(unknown);
-    this.dictionary.internAll(this.batch.texts, numbers);
+    this.dictionary.internAll(texts, numbers);
     for (let index = 0; index < numbers.length; index++) known[unknown[index]] = numbers[index] + 1;
-    for (let at = first; at < end; at += width) {
+    for (let at = 0; at < words.length; at++) {
       const local = numberIn(words[at], isText);
       if (local >= 0) words[at] = isText ? known[local] - 1 : handleOf(known[local] - 1);
     }
   }
 }
 
-/**
- * The order in which to apply a batch's rows, without those before the time `from`. Those of one slice, and within
- * it those with one text in `column`, are taken together, which keeps their part of the table and of every view in
- * the processor's cache. Their own order is kept, so a key's is too.
- */
-export function orderOf(batch: Batch, window: TableWindow | null, from: number, column: number | null): Int32Array {
-  const { count, columns, texts } = batch;
-  let order: Int32Array = new Int32Array(count);
-  for (let row = 0; row < count; row++) order[row] = row;
-  if (!window) return order;
-  const ranks = new Int32Array(count);
-  if (column !== null) {
-    ranks.set(columns[column].subarray(0, count));
-    order = sortedByRank(order, ranks, texts.ends.length);
-  }
-  const times = columns[window.timeColumn];
-  const slices = new Map<number, number>();
-  let live = 0;
-  for (let row = 0, slice = Number.NaN, rank = 0; row < count; row++) {
-    if (!(times[row] >= slice && times[row] < slice + window.sliceMs)) {
-      slice = sliceAt(times[row], window);
-      rank = slice < from ? 0 : (slices.get(slice) ?? slices.size + 1);
-      if (rank > slices.size) slices.set(slice, rank);
-    }
-    ranks[row] = rank;
-    if (rank > 0) live++;
-  }
-  return slices.size === 1 && live === count
-    ? order
-    : sortedByRank(order, ranks, slices.size + 1).subarray(count - live);
-}
-
-/** A stable counting sort of `rows`, whose `ranks` are below `limit`. */
-function sortedByRank(rows: Int32Array, ranks: Int32Array, limit: number): Int32Array {
-  const starts = new Int32Array(limit + 2);
-  for (let row = 0; row < ranks.length; row++) starts[ranks[row] + 1]++;
-  for (let rank = 1; rank < starts.length; rank++) starts[rank] += starts[rank - 1];
-  const sorted = new Int32Array(rows.length);
-  for (let index = 0; index < rows.length; index++) sorted[starts[ranks[rows[index]]]++] = rows[index];
-  return sorted;
+/** Adding 0 turns -0 into 0. */
+function gather(source: Float64Array, order: Int32Array, target: Float64Array): void {
+  for (let index = 0; index < order.length; index++) target[index] = source[order[index]] + 0;
 }

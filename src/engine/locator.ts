@@ -1,7 +1,6 @@
 import { countingMap } from '../compiler/program.js';
 import { Op } from '../rows/batch.js';
 import { NULL } from '../rows/types.js';
-import type { GroupTable } from '../runtime/maps/group-table.js';
 import { StoredMap } from '../runtime/maps/stored-map.js';
 import { copyWords, Rows } from '../runtime/rows.js';
 import type { Scalars } from '../runtime/scalars.js';
@@ -14,15 +13,11 @@ const WAITING = 1;
 const KINDS = [CURRENT, WAITING] as const;
 type Kind = (typeof KINDS)[number];
 
-interface Stored {
-  table: GroupTable;
-  row: number;
-  at: number;
-}
-
 /** For a windowed table whose key lacks the time, so that a row can change slice: the slices of each key's rows. */
 export class Locator {
   readonly map: StoredMap;
+  /** By kind: the row that `find` gave last. */
+  private readonly found: Float64Array[];
 
   constructor(
     private readonly rows: StoredMap,
@@ -33,6 +28,7 @@ export class Locator {
     const keys = { columns: columns.slice(1, keyWidth), sliceOf: null };
     const spec = countingMap(`${name}_slices`, keys, { state: KINDS.map(() => columns[0]) });
     this.map = new StoredMap(spec, rows.pager, scalars);
+    this.found = KINDS.map(() => new Float64Array(columns.length + 1));
   }
 
   /** Applies the arrived rows, which are the batch's from `first` on. Only one that changes something may move the clock. */
@@ -54,7 +50,7 @@ export class Locator {
     for (let at = 0; at < end; at += width) {
       if (this.sliceOf(WAITING, words, at) !== words[at]) continue;
       const current = this.find(CURRENT, words, at);
-      const isStale = current && this.editor.isOlder(words, at, current.table.words, current.at);
+      const isStale = current && this.editor.isOlder(words, at, current, 0);
       this.takeOut(isStale ? WAITING : CURRENT, words, at);
       if (isStale) continue;
       this.setSlice(CURRENT, words, at, words[at]);
@@ -78,10 +74,10 @@ export class Locator {
     const current = this.find(CURRENT, words, at);
     const waiting = this.find(WAITING, words, at);
     const base = words[at] >= waitsFrom ? (waiting ?? current) : (current ?? waiting);
-    const isOlderThan = (stored: Stored): boolean => editor.isOlder(words, at, stored.table.words, stored.at);
+    const isOlderThan = (stored: Float64Array): boolean => editor.isOlder(words, at, stored, 0);
     if (base ? isOlderThan(base) : op === Op.update || op === Op.delete) return;
     const isLatest = !waiting || !isOlderThan(waiting);
-    if (base) editor.complete(at, base.table.words, base.at);
+    if (base) editor.complete(at, base);
 
     // A slice holds one row for a key, so a row in the same slice as another always replaces it.
     const isBesideWaiting = words[at] === this.sliceOf(WAITING, words, at);
@@ -93,45 +89,43 @@ export class Locator {
     if (kind === CURRENT || op === Op.delete) this.takeOut(CURRENT, words, at);
     if (op === Op.delete || words[at] < from) return;
     const home = this.rows.tableOf(words, at);
-    editor.putIn(home, home.upsert(words, at) * home.width, at);
+    editor.putIn(home, home.upsert(words, at), at);
     this.setSlice(kind, words, at, words[at]);
   }
 
   private takeOut(kind: Kind, words: Float64Array, at: number): void {
     const stored = this.find(kind, words, at);
     if (!stored) return;
-    this.editor.takeOut(stored.table, stored.at);
-    stored.table.touch(stored.row);
-    stored.table.remove(stored.row);
+    this.editor.noteRemoval(stored);
+    this.rows.tableOf(stored, 0).delete(stored, 0);
     this.setSlice(kind, words, at, NULL);
   }
 
-  /** The stored row of this kind for the key of the row at `words[at]`. */
-  private find(kind: Kind, words: Float64Array, at: number): Stored | null {
+  /** A copy of the stored row of this kind for the key of the row at `words[at]`. */
+  private find(kind: Kind, words: Float64Array, at: number): Float64Array | null {
     const slice = this.sliceOf(kind, words, at);
     if (slice === NULL) return null;
-    const ownSlice = words[at];
-    words[at] = slice;
-    const table = this.rows.tableOf(words, at);
-    const row = table.find(words, at);
-    words[at] = ownSlice;
-    return { table, row, at: row * table.width };
+    const stored = this.found[kind];
+    copyWords(words, at, stored, 0, stored.length);
+    stored[0] = slice;
+    const table = this.rows.tableOf(stored, 0);
+    table.copyRow(table.find(stored, 0), stored, 0, stored, 0);
+    return stored;
   }
 
   /** NULL if the key has no row of this kind. */
   private sliceOf(kind: Kind, words: Float64Array, at: number): number {
     const keys = this.map.tableOf(words, at + 1);
     const row = keys.find(words, at + 1);
-    return row < 0 ? NULL : keys.words[(row + 1) * keys.width - KINDS.length + kind];
+    return row < 0 ? NULL : keys.words[row + keys.width - KINDS.length + kind];
   }
 
   private setSlice(kind: Kind, words: Float64Array, at: number, slice: number): void {
     const keys = this.map.tableOf(words, at + 1);
-    const row = keys.upsert(words, at + 1);
-    const slicesAt = (row + 1) * keys.width - KINDS.length;
+    const slicesAt = keys.upsert(words, at + 1) + keys.width - KINDS.length;
     if (keys.words[slicesAt - 1] === 0) keys.words.set([1, NULL, NULL], slicesAt - 1);
     keys.words[slicesAt + kind] = slice;
-    if (keys.words[slicesAt + CURRENT] === NULL && keys.words[slicesAt + WAITING] === NULL) keys.remove(row);
+    if (keys.words[slicesAt + CURRENT] === NULL && keys.words[slicesAt + WAITING] === NULL) keys.delete(words, at + 1);
   }
 
   /** Loads the rows' keys, their own places, and the stored rows of those keys. */

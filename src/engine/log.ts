@@ -18,6 +18,9 @@ type Header = Pick<Batch, 'table' | 'count'> & { columns: number; hasOps: boolea
 
 export const LOG_KEYS = { from: Buffer.of(0), until: Buffer.of(0xff) };
 
+/** An entry packs to a fraction of its limit, so it is written here and copied out. */
+const scratch = Buffer.alloc(16 << 20);
+
 function keyOf(position: number): Buffer {
   const key = Buffer.alloc(8);
   key.writeBigUInt64BE(BigInt(position));
@@ -58,7 +61,8 @@ export function encodeChanges<Whole extends Pick<Entry, 'changes'>>({ changes, .
   const limitOf = ({ count, columns, texts }: Batch): number =>
     columns.length * packedLimit(count) + count + packedLimit(texts.ends.length) + texts.bytes.length;
 
-  const buffer = Buffer.alloc(batches.reduce((bytes, batch) => bytes + limitOf(batch), 4 + head.length));
+  const limit = batches.reduce((bytes, batch) => bytes + limitOf(batch), 4 + head.length);
+  const buffer = limit <= scratch.length ? scratch : Buffer.alloc(limit);
   const view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
   let at = buffer.writeUInt32LE(head.length);
   const put = (bytes: Uint8Array): void => {
@@ -72,7 +76,7 @@ export function encodeChanges<Whole extends Pick<Entry, 'changes'>>({ changes, .
     if (ops) put(ops.subarray(0, count));
     put(texts.bytes);
   }
-  return buffer.subarray(0, at);
+  return Buffer.from(buffer.subarray(0, at));
 }
 
 export function decodeChanges<Whole extends Pick<Entry, 'changes'>>(buffer: Buffer): Whole {

@@ -7,7 +7,8 @@ import type { Pager } from '../runtime/maps/pager.js';
 import { StoredMap } from '../runtime/maps/stored-map.js';
 import { Rows } from '../runtime/rows.js';
 import { type Admission, type Streak, windowAt } from './admission.js';
-import { Interner, orderOf } from './intern.js';
+import { orderOf } from './batch-order.js';
+import { Interner } from './intern.js';
 import { Locator } from './locator.js';
 import { RowEditor, versionTest } from './row-editor.js';
 import type { Counts, Window } from './status.js';
@@ -37,6 +38,7 @@ export class Table implements Part {
   sliceRows = new Map<number, number>();
   /** The text column by which a slice's rows are grouped, if there is one. */
   private readonly entityColumn: number | null;
+  private readonly interner: Interner;
   private readonly editor: RowEditor;
 
   constructor(
@@ -52,6 +54,7 @@ export class Table implements Part {
       map.groupWidth < map.keyWidth && map.groupWidth === 2 && map.columns[1].type.kind === 'text';
     this.entityColumn = isGroupedByText ? offsets.indexOf(1) : null;
     this.changes = new Rows(map.columns.length + 1);
+    this.interner = new Interner(schema, offsets, linker.dictionary);
     this.editor = new RowEditor(
       map,
       primaryKey !== null,
@@ -98,14 +101,14 @@ export class Table implements Part {
 
   /** Applies a batch, and yields whenever there may be a pass's worth of changes. Rows that can move need an `admission`. */
   async *apply(batch: Batch, rowsPerPass: number, admission: Admission | null): AsyncGenerator<void> {
-    const { editor, locator, schema, from } = this;
-    const interner = new Interner(schema, this.offsets, batch, this.linker.dictionary);
+    const { editor, interner, locator, schema, from } = this;
     // A row that can move may replace one in any slice, so those are all taken, and in their order.
     const order = orderOf(batch, locator ? null : schema.window, from, this.entityColumn);
-    for (let first = 0; first < order.length; first += rowsPerPass) {
-      const indexes = order.subarray(first, first + rowsPerPass);
-      const ops = opsAt(batch, indexes);
-      interner.fill(editor.arrived, indexes);
+    interner.take(batch, order);
+    const allOps = opsAt(batch, order);
+    for (let first = 0; first < allOps.length; first += rowsPerPass) {
+      const ops = allOps.subarray(first, first + rowsPerPass);
+      interner.fill(editor.arrived, first, ops.length);
       if (locator && admission) {
         await locator.apply(first, ops, from, admission);
       } else {

@@ -2,7 +2,7 @@ import { type MapSpec, mapsOf, type Program, type Stage } from '../compiler/prog
 import type { Linker } from './linker.js';
 import type { Pager } from './maps/pager.js';
 import { StoredMap } from './maps/stored-map.js';
-import { net } from './net.js';
+import { Netter } from './net.js';
 import { Aggregate } from './operators/aggregate.js';
 import { Distinct } from './operators/distinct.js';
 import { type Operator, StoredOperator, type Wiring } from './operators/operator.js';
@@ -38,6 +38,8 @@ export class Dataflow implements Wiring {
   private readonly expiredRows = new Map<Stage, Promise<Rows>>();
   /** Space for each stage's rows in a step of expiry. */
   private readonly expiring = new Map<Stage, Rows>();
+  private readonly netters = new Map<string, Netter>();
+  private readonly changeNetter: Netter;
   private readonly nettedRows = new Map<string, Rows>();
   private rowsPerStep = 64;
   /** In words, in the last pass. */
@@ -58,6 +60,7 @@ export class Dataflow implements Wiring {
       this.operators.set(stage, this.create(stage));
     }
     this.changes = new Rows(program.columns.length + 1);
+    this.changeNetter = new Netter(program.columns);
     this.projections = program.parts.map(({ projection }) => new Sum(projection, this));
     this.parts = program.parts.map((part, index) => this.partOf(part, this.projections[index]));
   }
@@ -76,18 +79,20 @@ export class Dataflow implements Wiring {
 
   netted(stage: Stage, offsets: number[]): Rows {
     const name = `${stage.name} ${offsets.toSorted()}`;
-    const rows = this.nettedRows.get(name) ?? net(this.operator(stage).output, stage.columns, offsets);
+    const netter = this.netters.get(name) ?? new Netter(stage.columns, offsets);
+    const rows = this.nettedRows.get(name) ?? netter.net(this.operator(stage).output);
+    this.netters.set(name, netter);
     this.nettedRows.set(name, rows);
     return rows;
   }
 
   netChanges(): Rows {
-    const { parts, columns } = this.program;
+    const { parts } = this.program;
     // A ranking emits once a commit, and only the rows that differ.
     const [{ stored }] = parts;
     const isWhole = stored.columns.every((_, offset) => this.parts[0].offsets.includes(offset));
     const isNet = parts.length === 1 && stored.kind === 'ranking' && isWhole;
-    return isNet ? this.changes : net(this.changes, columns);
+    return isNet ? this.changes : this.changeNetter.net(this.changes);
   }
 
   expired(stage: Stage): Promise<Rows> {

@@ -26,7 +26,7 @@ export const DICTIONARY_KEYS = { from: Buffer.of(TEXTS), until: Buffer.of(USES +
 
 /** The dictionary number in a word of a text or an exact column, or -1. */
 export function numberIn(word: number, isText: boolean): number {
-  if (isText) return Number.isFinite(word) ? word | 0 : -1;
+  if (isText) return (word | 0) === word ? word | 0 : -1;
   return isHandle(word) ? idOfHandle(word) | 0 : -1;
 }
 
@@ -104,10 +104,18 @@ export class Dictionary {
     for (const [offset, { type }] of columns.entries()) {
       const isText = type.kind === 'text';
       if (!isText && !isExact(type)) continue;
-      for (let at = 0; at < end; at += width) {
-        const id = numberIn(words[at + offset], isText);
+      const weightAt = columns.length - offset;
+      // Neighbours are often equal, and are counted together.
+      for (let at = offset; at < end; ) {
+        const word = words[at];
+        let weight = 0;
+        do {
+          weight += words[at + weightAt];
+          at += width;
+        } while (at < end && words[at] === word);
+        const id = numberIn(word, isText);
         if (id < 0) continue;
-        uses[id] += 2 * sign * words[at + columns.length];
+        uses[id] += 2 * sign * weight;
         dirtyUses[id >> PAGE_BITS] = 1;
       }
     }

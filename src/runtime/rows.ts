@@ -1,6 +1,7 @@
 import { Refusal } from '../rows/refusal.js';
 
 const KEPT_WORDS = 1 << 22;
+const MAX_LOOPED_WORDS = 64;
 
 /** The key of no words: it is a prefix of every key, and finds the one table of an unsliced map. */
 export const NO_KEY = new Float64Array(0);
@@ -52,9 +53,15 @@ export class Rows {
     return at;
   }
 
-  appendAll({ words, count, end }: Rows): void {
-    const at = this.extend(count);
-    this.words.set(words.subarray(0, end), at);
+  appendAll({ words, end }: Rows): void {
+    this.appendWords(words, 0, end);
+  }
+
+  /** Adds the whole rows from `source[from]` up to `until`. */
+  appendWords(source: Float64Array, from: number, until: number): void {
+    const at = this.extend(((until - from) / this.width) | 0);
+    if (until - from > MAX_LOOPED_WORDS) this.words.set(source.subarray(from, until), at);
+    else copyWords(source, from, this.words, at, until - from);
   }
 
   /** Makes room for exactly `count` rows, for the caller to fill. */

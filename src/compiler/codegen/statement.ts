@@ -6,7 +6,7 @@
  */
 import type { Expression } from '../../sql/plan.js';
 import { variablesIn } from '../expression.js';
-import { type Statement, type Step, type Summand, type Trigger, widthOf } from '../program.js';
+import type { Statement, Step, Summand, Trigger } from '../program.js';
 import { CodeWriter } from './expressions.js';
 import type { Source } from './source.js';
 
@@ -66,29 +66,35 @@ function addToLastRow(cells: string[], columnCount: number): string[] {
 }
 
 function loop(writer: CodeWriter, step: Step, depth: number, body: string[]): string[] {
-  const [reader, key, row, words, at] = ['reader', 'key', 'row', 'words', 'at'].map((name) => name + depth);
+  const [reader, key, words, at, end, stride] = ['reader', 'key', 'words', 'at', 'end', 'stride'].map(
+    (name) => name + depth,
+  );
+  const { groupWidth } = step.map;
   const everySlice = step.lookup[0] === null;
   const find = [
     ...step.lookup.flatMap((variable, offset) => (variable === null ? [] : [`${key}[${offset}] = v${variable};`])),
     everySlice ? `for (const slice of ${reader}.slices()) {\n${key}[0] = slice;` : '{',
-    `let ${row} = ${reader}.first();`,
-    `if (${row} < -1) waits = true;`,
+    `if (!${reader}.open()) waits = true;`,
   ];
   if (step.range) {
     return [
       ...find,
-      `for (; ${row} >= 0; ${row} = -1) {`,
-      `const ${words} = ${reader}.sumsWithin(${row}, ${writer.word(step.range.limit)}), ${at} = 0;`,
+      `for (let hasRows = ${reader}.start < ${reader}.end; hasRows; hasRows = false) {`,
+      `const ${words} = ${reader}.sumsWithin(${writer.word(step.range.limit)}), ${at} = 0;`,
       `if (${words} === null) continue;`,
       ...body,
       '}}',
     ];
   }
+  const wordAt = (offset: number): string =>
+    offset < groupWidth ? `${key}[${offset}]` : `${words}[${at} + ${offset}]`;
   return [
     ...find,
-    `for (const ${words} = ${reader}.words; ${row} >= 0; ${row} = ${reader}.next(${row})) {`,
-    `const ${at} = ${row} * ${widthOf(step.map)};`,
-    ...step.binds.map(({ variable, offset }) => `const v${variable} = ${words}[${at} + ${offset}];`),
+    `const { words: ${words}, end: ${end}, stride: ${stride} } = ${reader};`,
+    `for (let ${at} = ${reader}.start; ${at} < ${end}; ${at} += ${stride}) {`,
+    // NaN marks a gap between rows.
+    `if (${wordAt(groupWidth)} !== ${wordAt(groupWidth)}) continue;`,
+    ...step.binds.map(({ variable, offset }) => `const v${variable} = ${wordAt(offset)};`),
     ...body,
     '}}',
   ];

@@ -72,7 +72,7 @@ function matchAround(
   const [first, second] = shared.sides;
   const sides: SharedSlices['sides'] = isSameSet(keysOf(first), partitionVariables) ? [first, second] : [second, first];
   const [partition, member] = sides.map(keysOf);
-  if (!isSameSet(partition, partitionVariables)) return null;
+  if (!isSameSet(partition, partitionVariables) || member.length === 0) return null;
 
   const countKeys = counter.variables.slice(0, partition.length + member.length);
   const scored = term.atoms.find((atom) => atom !== counter && isScoredBy(atom, countKeys));

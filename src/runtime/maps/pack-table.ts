@@ -1,3 +1,4 @@
+import { grown } from '../rows.js';
 import { BLOCK_ENTRIES } from './block.js';
 import { type GroupTable, LOADED } from './group-table.js';
 import type { Groups } from './groups.js';
@@ -6,29 +7,42 @@ import { sortByKey } from './sort.js';
 
 /** A run of some of a table's groups. Unless the table `isComplete`, those that it has not loaded are patches. */
 export function packTable(table: GroupTable, groups: number[], isComplete: boolean, block: Groups): Run {
-  const { words: keys, width: stride } = table.groups;
-  const sorted = sortByKey(groups, keys, stride, block.shape.groupWidth);
-  const { rows, ends } = table.rowsOf(sorted);
+  const { words: keys, width: keyStride } = table.groups;
+  const sorted = sortByKey(groups, keys, keyStride, table.groupWidth);
   const run = new Run(block.shape);
-  for (let from = 0, until = 0, first = 0; from < sorted.length; from = until, first = ends[until - 1]) {
-    do until++;
-    while (until < sorted.length && until - from + ends[until - 1] - first < BLOCK_ENTRIES);
-    block.clear();
-    gatherCells(table, rows.subarray(first, ends[until - 1]), block);
-    for (let index = from; index < until; index++) {
-      const isPatch = !isComplete && !(table.states[sorted[index]] & LOADED);
-      block.endGroup(keys, sorted[index] * stride, isPatch, ends[index] - first);
-    }
+  let rows: Int32Array = new Int32Array(16);
+  let count = 0;
+  block.clear();
+  for (let index = 0; index < sorted.length; index++) {
+    const group = sorted[index];
+    const [start, end] = [table.start(group), table.end(group)];
+    const most = count + (end - start) / table.stride;
+    if (most > rows.length) rows = grown(rows, most * 4);
+    count = listRows(table, start, end, rows, count);
+    block.endGroup(keys, group * keyStride, !isComplete && !(table.states[group] & LOADED), count);
+    if (block.keys.count + count < BLOCK_ENTRIES && index + 1 < sorted.length) continue;
+    gatherCells(table, rows, count, block);
     run.append(block);
+    block.clear();
+    count = 0;
   }
   return run;
 }
 
-/** A column at a time, so that the cache misses overlap. */
-function gatherCells({ words, width }: GroupTable, rows: Int32Array, block: Groups): void {
-  block.addRows(rows.length);
-  for (let column = block.shape.groupWidth; column < width; column++) {
-    const cells = block.cells[column - block.shape.groupWidth];
-    for (let i = 0; i < rows.length; i++) cells[i] = words[rows[i] * width + column];
+/** Adds addresses to the first `count` of `rows`, and returns the new count. Gaps fall at random, so it has no branch for them. */
+function listRows(table: GroupTable, start: number, end: number, rows: Int32Array, count: number): number {
+  const { words, stride, groupWidth } = table;
+  for (let row = start; row < end; row += stride) {
+    rows[count] = row;
+    count += Number(words[row + groupWidth] >= Number.NEGATIVE_INFINITY);
+  }
+  return count;
+}
+
+function gatherCells({ words, width, groupWidth }: GroupTable, rows: Int32Array, count: number, block: Groups): void {
+  block.addRows(count);
+  for (let column = groupWidth; column < width; column++) {
+    const cells = block.cells[column - groupWidth];
+    for (let index = 0; index < count; index++) cells[index] = words[rows[index] + column];
   }
 }

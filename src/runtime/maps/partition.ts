@@ -5,10 +5,12 @@
  */
 import type { MapSpec } from '../../compiler/program.js';
 import { compareWords, NO_KEY, Rows } from '../rows.js';
-import { GroupTable, LOADED, SEARCHED } from './group-table.js';
+import { FlatTable } from './flat-table.js';
+import { type GroupTable, LOADED, SEARCHED } from './group-table.js';
 import type { Groups, Shape } from './groups.js';
 import { KeyFilter } from './key-filter.js';
 import { mergeRuns } from './merge.js';
+import { NestedTable } from './nested-table.js';
 import { packTable } from './pack-table.js';
 import type { Pager, Resident } from './pager.js';
 import { SPAN } from './probe.js';
@@ -39,6 +41,10 @@ const MIN_FILTERED_ENTRIES = 256;
 const SPAN_GROUPS = new Int32Array(SPAN);
 const SPAN_ABSENT = new Int32Array(SPAN);
 const NO_ROWS = new Rows(0, 0);
+
+/** It starts with room for as many rows as `like` has. */
+export const newTable = (spec: MapSpec, like?: GroupTable): GroupTable =>
+  spec.groupWidth === spec.keyWidth ? new FlatTable(spec, like) : new NestedTable(spec, like);
 
 export class Partition implements Resident {
   lastUsed = 0;
@@ -72,7 +78,7 @@ export class Partition implements Resident {
   table(empty?: GroupTable): GroupTable {
     this.use();
     if (this.loaded) return this.loaded;
-    this.loaded = empty ?? new GroupTable(this.spec);
+    this.loaded = empty ?? newTable(this.spec);
     return this.loaded;
   }
 

@@ -35,13 +35,13 @@ export interface Probe {
 }
 
 const word = new Float64Array(1);
-const scratch = { word, halves: new Int32Array(word.buffer), hashes: new Int32Array(SPAN) };
+/** What generated code computes hashes in. */
+export const SCRATCH = { word, halves: new Int32Array(word.buffer), hashes: new Int32Array(SPAN) };
 const probes = new Map<string, Probe>();
 
 /** `shared` counts the leading columns in which all of a table's keys agree. */
 export function probeFor(key: Pick<Column, 'type'>[], width: number, shared: number): Probe {
-  // The low 32 bits of the integer tell these types' values apart. The others need all their bits hashed.
-  const wide = key.map(({ type }) => type.kind !== 'text' && type.kind !== 'int' && type.kind !== 'boolean');
+  const wide = key.map(isWide);
   const shape = `${wide} ${width} ${shared}`;
   const probe = probes.get(shape) ?? generate(wide, width, shared);
   probes.set(shape, probe);
@@ -51,19 +51,28 @@ export function probeFor(key: Pick<Column, 'type'>[], width: number, shared: num
 /** Nothing stored depends on a hash, so secret multipliers cost nothing, and no one can choose keys that collide. */
 export const secretMultiplier = (): number => (randomInt(2 ** 31) * 2 + 1) | 0;
 
-function generate(wide: boolean[], width: number, shared: number): Probe {
+/** The low 32 bits of the integer tell a narrow type's values apart. A wide one needs all its bits hashed. */
+export const isWide = ({ type }: Pick<Column, 'type'>): boolean =>
+  type.kind !== 'text' && type.kind !== 'int' && type.kind !== 'boolean';
+
+/** Code that declares `hash`, of the variables `k0`, `k1` and so on, without the first `shared` of them. */
+export function hashingOf(wide: boolean[], shared: number, seed = '0'): string {
   const mixIn = (value: string): string => `hash = (hash + Math.imul(${value}, ${secretMultiplier()})) | 0;`;
   const mixWhole = (value: string): string =>
     `word[0] = ${value}; ${mixIn('halves[1] ^ (halves[1] >>> 16)')} ${mixIn('halves[0] ^ (halves[0] >>> 16)')}`;
-  const reading = wide.map((_, i) => `const k${i} = source[at + ${i}];`).join('\n');
-  const hashing = `
-    let hash = 0;
+  return `
+    let hash = ${seed};
     ${wide
       .map((isWide, i) => (isWide ? mixWhole(`k${i}`) : mixIn(`k${i}`)))
       .slice(shared)
       .join('\n')}
     hash = Math.imul(hash ^ (hash >>> 16), 0x735a2d97);
     hash ^= hash >>> 15;`;
+}
+
+function generate(wide: boolean[], width: number, shared: number): Probe {
+  const reading = wide.map((_, i) => `const k${i} = source[at + ${i}];`).join('\n');
+  const hashing = hashingOf(wide, shared);
   const probing = `
     let slot = (hash << 1) & mask, entry;
     while ((entry = slots[slot + 1]) !== 0) {
@@ -124,5 +133,5 @@ function generate(wide: boolean[], width: number, shared: number): Probe {
         slots[slot + 1] = row + 1;
         rows[index] = ~row;`)},
     };`;
-  return new Function('scratch', `const { word, halves, hashes } = scratch;\n${code}`)(scratch);
+  return new Function('scratch', `const { word, halves, hashes } = scratch;\n${code}`)(SCRATCH);
 }

@@ -1,25 +1,16 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
 import { NO_KEY, Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
-import { GroupTable } from './group-table.js';
+import type { GroupTable, Span } from './group-table.js';
 import { Groups } from './groups.js';
 import { scanRuns } from './merge.js';
 import type { Pager } from './pager.js';
-import { type Need, NONE, ON_DISK, Partition, type Scratch } from './partition.js';
+import { type Need, NONE, newTable, ON_DISK, Partition, type Scratch } from './partition.js';
 import { SPAN } from './probe.js';
 import type { Run } from './run.js';
 
 /** For each partition, its slice and then the numbers of its runs. */
 export type SavedMap = number[][];
-
-/** A few neighbouring changes to one partition, and the table's row for each. */
-export interface Span {
-  table: GroupTable;
-  /** Where the first change starts. */
-  at: number;
-  count: number;
-  rows: Int32Array;
-}
 
 /** How many slices of a feed stay unpacked, to take its late rows: more while the cache has room to spare. */
 const WHOLE_SLICES = { roomy: 32, tight: 12 };
@@ -30,6 +21,7 @@ export class StoredMap {
   readonly partitions = new Map<number, Partition>();
   private readonly isSliced: boolean;
   private readonly scratch: Scratch;
+  private readonly spanGroups = new Int32Array(SPAN);
   private readonly spanRows = new Int32Array(SPAN);
   private recentSlice = Number.NaN;
   private recent: Partition | undefined;
@@ -72,12 +64,15 @@ export class StoredMap {
     return created.table(empty);
   }
 
-  /** The first row of a group, NONE or ON_DISK. */
-  firstRow(source: Float64Array, at: number): number {
-    const partition = this.partitionOf(source, at);
-    if (!partition) return NONE;
-    const group = partition.open(source, at);
-    return group < 0 ? group : partition.table().first(group);
+  /** The number of the group with the key at `source[at]`, NONE or ON_DISK. */
+  open(source: Float64Array, at: number): number {
+    return this.partitionOf(source, at)?.open(source, at) ?? NONE;
+  }
+
+  /** For a flat map: the row with the key at `source[at]`, NONE or ON_DISK. */
+  rowOf(source: Float64Array, at: number): number {
+    const group = this.open(source, at);
+    return group < 0 ? group : this.tableOf(source, at).findIn(group, source, at);
   }
 
   /** Brings into memory what the runs have of each of `rows`. */
@@ -99,34 +94,33 @@ export class StoredMap {
   /** Finds the row of each change, which must have been loaded, or adds it with zero values. No row moves during a `visit`. */
   locate(changes: Rows, visit: (span: Span) => void): void {
     const { words, width } = changes;
-    const rows = this.spanRows;
     for (let row = 0, count = 0; row < changes.count; row += count) {
       const at = row * width;
       count = this.spanFrom(changes, row);
       const table = this.tableOf(words, at);
-      table.locate(words, at, width, count, rows);
-      visit({ table, at, count, rows });
+      const span = { table, at, count, groups: this.spanGroups, rows: this.spanRows };
+      table.locate(words, width, span);
+      visit(span);
     }
   }
 
-  /** `map[key] += values`, for each of `changes`, which are laid out as the map's rows. `visit` sees each span once it is added. */
-  async add(changes: Rows, visit?: (span: Span) => void): Promise<void> {
+  /** `map[key] += values`, for each of `changes`, which are laid out as the map's rows. */
+  async add(changes: Rows): Promise<void> {
     await this.load(changes, 'row');
     this.locate(changes, (span) => {
       this.addValues(span, changes, this.spec.columns.length);
-      span.table.removeEmpty(span.rows, span.count);
-      visit?.(span);
+      span.table.removeEmpty(span);
     });
   }
 
   /** Adds the values that each change has from `offset` on to its row's. */
   addValues({ table, at, count, rows }: Span, { words: source, width: stride }: Rows, offset: number): void {
-    const { words, width } = table;
+    const { words } = table;
     const { columns, values } = this.spec;
     for (let value = 0; value < values.length; value++) {
       const own = columns.length + value;
       for (let index = 0, from = at + offset + value; index < count; index++, from += stride) {
-        const to = rows[index] * width + own;
+        const to = rows[index] + own;
         const sum = words[to] + source[from];
         if (Math.abs(sum) <= Number.MAX_SAFE_INTEGER) words[to] = sum;
         else words[to] = this.scalars.add(words[to], source[from]);
@@ -139,16 +133,14 @@ export class StoredMap {
     const partition = this.partitionOf(prefix, 0);
     if (!partition) return;
     if (prefix.length < this.spec.groupWidth) return yield* scanRuns(this.pager, partition.freeze(prefix), prefix);
-    while (this.firstRow(prefix, 0) === ON_DISK) await this.pager.fetch();
+    while (partition.open(prefix, 0) === ON_DISK) await this.pager.fetch();
     const table = partition.table();
-    const rows = new Rows(table.width);
-    if (prefix.length === this.spec.keyWidth) {
-      const row = table.find(prefix, 0);
-      if (row >= 0) rows.copy(table.words, row * table.width);
-    } else {
-      for (let row = this.firstRow(prefix, 0); row >= 0; row = table.next(row))
-        rows.copy(table.words, row * table.width);
-    }
+    const isWholeKey = prefix.length === this.spec.keyWidth;
+    const found = isWholeKey
+      ? [table.find(prefix, 0)].filter((row) => row >= 0)
+      : table.rowsOf(partition.open(prefix, 0));
+    const rows = new Rows(table.width, found.length);
+    for (const row of found) table.copyRow(row, prefix, 0, rows.words, rows.append());
     yield rows;
   }
 
@@ -220,7 +212,7 @@ export class StoredMap {
     this.wholeSlices = whole;
     this.retired = oldest?.loaded ? { partition: oldest, table: oldest.loaded } : null;
     for (const partition of surplus) this.pager.retire(partition);
-    return spare ?? new GroupTable(this.spec, newest);
+    return spare ?? newTable(this.spec, newest);
   }
 
   private create(slice: number): Partition {

@@ -3,14 +3,14 @@ import type { StageOf } from '../../compiler/program.js';
 import { NULL } from '../../rows/types.js';
 import { Extreme } from '../extreme.js';
 import { addFloat, readFloat } from '../float-sum.js';
-import type { GroupTable } from '../maps/group-table.js';
-import type { Span, StoredMap } from '../maps/stored-map.js';
+import { FIRST_OWN_FLAG, type GroupTable, type Span } from '../maps/group-table.js';
+import type { StoredMap } from '../maps/stored-map.js';
 import { copyWords, Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 
-const TOUCHED = 1;
-const LOST_EXTREME = 2;
+const TOUCHED = FIRST_OWN_FLAG;
+const LOST_EXTREME = FIRST_OWN_FLAG * 2;
 
 /** A measure, placed in the map's rows. */
 interface Slot {
@@ -28,7 +28,7 @@ interface Multiset {
   map: StoredMap;
   argument: number;
   slots: Slot[];
-  /** This pass's changes to it: the group's key, the value, its weight, and the group's row in the aggregate's table. */
+  /** This pass's changes to it: the group's key, the value, its weight, and the group's number in the aggregate's table. */
   entries: Rows;
 }
 
@@ -44,7 +44,7 @@ export class Aggregate extends StoredOperator {
   private readonly floatSums: Slot[];
   private readonly extremes: Slot[];
   private readonly multisets: Multiset[];
-  /** The rows that this pass has changed, by table. */
+  /** The groups that this pass has changed, by table. */
   private readonly touched = new Map<GroupTable, number[]>();
   /** The keys of those that have lost a min or a max. */
   private readonly lost: Rows;
@@ -84,7 +84,7 @@ export class Aggregate extends StoredOperator {
       for (let index = 0; index < this.lost.count; index++) this.findExtremes(multiset, index * this.keyCount);
     }
     this.lost.clear();
-    for (const [table, rows] of this.touched) this.finish(table, rows, emits);
+    for (const [table, groups] of this.touched) this.finish(table, groups, emits);
     this.touched.clear();
   }
 
@@ -101,7 +101,7 @@ export class Aggregate extends StoredOperator {
 
   private apply(span: Span, changes: Rows, emits: boolean): void {
     const { keyCount, scalars } = this;
-    const { table, count, rows } = span;
+    const { table, count, groups, rows } = span;
     const { words, width } = changes;
     const weightAt = this.stage.input.columns.length;
     this.touch(span, emits);
@@ -109,8 +109,7 @@ export class Aggregate extends StoredOperator {
     for (const { offset, argument } of this.floatSums) {
       for (let index = 0, at = span.at; index < count; index++, at += width) {
         const value = words[at + keyCount + argument];
-        if (value !== NULL)
-          addFloat(table.words, rows[index] * table.width + offset, value, words[at + weightAt], scalars);
+        if (value !== NULL) addFloat(table.words, rows[index] + offset, value, words[at + weightAt], scalars);
       }
     }
     for (const { entries, argument } of this.multisets) {
@@ -121,75 +120,76 @@ export class Aggregate extends StoredOperator {
         copyWords(words, at, entries.words, to, keyCount);
         entries.words[to + keyCount] = value;
         entries.words[to + keyCount + 1] = words[at + weightAt];
-        entries.words[to + keyCount + 2] = rows[index];
+        entries.words[to + keyCount + 2] = groups[index];
       }
     }
   }
 
   /** Takes back the output of the rows that this pass meets for the first time. */
-  private touch({ table, count, rows }: Span, emits: boolean): void {
-    const { words, width } = table;
-    const marks = table.keepMarks();
+  private touch({ table, count, groups, rows }: Span, emits: boolean): void {
+    const { words, states } = table;
     const touched = this.touched.get(table) ?? [];
     this.touched.set(table, touched);
     for (let index = 0; index < count; index++) {
+      const group = groups[index];
+      if (states[group] & TOUCHED) continue;
+      states[group] |= TOUCHED;
+      touched.push(group);
       const row = rows[index];
-      if (marks[row] !== 0) continue;
-      marks[row] = TOUCHED;
-      touched.push(row);
-      const isNew = words[row * width + this.keyCount] === 0;
-      if (isNew) for (const { offset } of this.extremes) words[row * width + offset] = NULL;
-      else if (emits) this.present(words, row * width, -1, this.output);
+      const isNew = words[row + this.keyCount] === 0;
+      if (isNew) for (const { offset } of this.extremes) words[row + offset] = NULL;
+      else if (emits) this.present(words, row, -1, this.output);
     }
   }
 
-  private countValues({ table: values, at: first, count, rows }: Span, { entries, slots }: Multiset): void {
+  private countValues(span: Span, { entries, slots }: Multiset): void {
+    const { table: values, at: first, count, rows } = span;
     const { keyCount } = this;
     const { words, width } = entries;
-    const { words: groups, width: groupWidth, marks } = this.map.tableOf(words, first);
+    const { words: groups, width: groupWidth, states } = this.map.tableOf(words, first);
     for (let index = 0, at = first + keyCount; index < count; index++, at += width) {
-      const countAt = (rows[index] + 1) * values.width - 1;
+      const countAt = rows[index] + values.width - 1;
       const wasPresent = values.words[countAt] > 0;
       values.words[countAt] += words[at + 1];
       if (wasPresent === values.words[countAt] > 0) continue;
-      const row = words[at + 2] | 0;
+      const group = words[at + 2] | 0;
       for (let i = 0; i < slots.length; i++) {
         const { offset, extreme } = slots[i];
-        const own = row * groupWidth + offset;
+        const own = group * groupWidth + offset;
         if (!extreme) groups[own] += wasPresent ? -1 : 1;
         else if (!wasPresent && extreme.beats(words[at], groups[own])) groups[own] = words[at];
-        else if (wasPresent && groups[own] === words[at] && marks[row] !== LOST_EXTREME) {
-          marks[row] = LOST_EXTREME;
+        else if (wasPresent && groups[own] === words[at] && !(states[group] & LOST_EXTREME)) {
+          states[group] |= LOST_EXTREME;
           this.lost.copy(words, at - keyCount);
         }
       }
     }
-    values.removeEmpty(rows, count);
+    values.removeEmpty(span);
   }
 
   private findExtremes({ map, slots }: Multiset, keyAt: number): void {
     const key = this.lost.words;
     const table = this.map.tableOf(key, keyAt);
     const { words } = table;
-    const at = table.find(key, keyAt) * table.width;
+    const at = table.find(key, keyAt);
     const values = map.tableOf(key, keyAt);
-    const first = map.firstRow(key, keyAt);
+    const group = map.open(key, keyAt);
     for (const { offset, extreme } of slots) {
       if (!extreme) continue;
       words[at + offset] = NULL;
-      for (let row = first; row >= 0; row = values.next(row)) {
-        const valueAt = row * values.width + this.keyCount;
-        if (extreme.beats(values.words[valueAt], words[at + offset])) words[at + offset] = values.words[valueAt];
+      for (let row = values.start(group), end = values.end(group); row < end; row += values.stride) {
+        const value = values.words[row + this.keyCount];
+        if (values.isRow(row) && extreme.beats(value, words[at + offset])) words[at + offset] = value;
       }
     }
   }
 
-  private finish(table: GroupTable, rows: number[], emits: boolean): void {
-    const { words, width, marks } = table;
-    for (const row of rows) {
-      marks[row] = 0;
-      if (words[row * width + this.keyCount] === 0) table.remove(row);
-      else if (emits) this.present(words, row * width, 1, this.output);
+  private finish(table: GroupTable, groups: number[], emits: boolean): void {
+    const { words, width, states } = table;
+    for (const group of groups) {
+      states[group] &= ~(TOUCHED | LOST_EXTREME);
+      if (words[group * width + this.keyCount] === 0) table.remove(group, group * width);
+      else if (emits) this.present(words, group * width, 1, this.output);
     }
   }
 

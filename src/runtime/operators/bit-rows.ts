@@ -1,7 +1,7 @@
 import type { BitRows as BitRowsSpec } from '../../compiler/program.js';
 import { BITS_PER_WORD } from '../../compiler/ranking-stage.js';
-import type { GroupTable } from '../maps/group-table.js';
-import type { Span, StoredMap } from '../maps/stored-map.js';
+import type { GroupTable, Span } from '../maps/group-table.js';
+import type { StoredMap } from '../maps/stored-map.js';
 import { NO_KEY, Rows } from '../rows.js';
 
 /** For each key, a ring with a bit for each slice of the window. Setting a bit is adding its value, so the map is an ordinary sum. */
@@ -32,15 +32,15 @@ export class BitRows {
 
   /** Copies out the ring of a row of `table()`. */
   read(row: number, ring: Int32Array): void {
-    const { words, width } = this.table();
-    for (let i = 0; i < ring.length; i++) ring[i] = words[row * width + this.keyWidth + i];
+    const { words } = this.table();
+    for (let i = 0; i < ring.length; i++) ring[i] = words[row + this.keyWidth + i];
   }
 
   /** How many bits a row of `table()` has in common with `ring`. */
   countShared(row: number, ring: Int32Array): number {
-    const { words, width } = this.table();
+    const { words } = this.table();
     let count = 0;
-    for (let i = 0, at = row * width + this.keyWidth; i < ring.length; i++, at++) {
+    for (let i = 0, at = row + this.keyWidth; i < ring.length; i++, at++) {
       let bits = words[at] & ring[i];
       bits -= (bits >>> 1) & 0x55555555;
       bits = (bits & 0x33333333) + ((bits >>> 2) & 0x33333333);
@@ -49,14 +49,15 @@ export class BitRows {
     return count;
   }
 
-  private flip({ table, at: keyAt, count, rows }: Span, { words, width }: Rows): void {
+  private flip(span: Span, { words, width }: Rows): void {
+    const { table, at: keyAt, count, rows } = span;
     const { sliceMs, slices } = this.spec;
     for (let index = 0, at = (keyAt / (width - 1)) * width; index < count; index++, at += width) {
       const number = words[at] / sliceMs;
       const bit = (number - Math.floor(number / slices) * slices) | 0;
-      const wordAt = rows[index] * table.width + this.keyWidth + Math.floor(bit / BITS_PER_WORD);
+      const wordAt = rows[index] + this.keyWidth + Math.floor(bit / BITS_PER_WORD);
       table.words[wordAt] += words[at + width - 1] * ((1 << (bit % BITS_PER_WORD)) >>> 0);
     }
-    table.removeEmpty(rows, count);
+    table.removeEmpty(span);
   }
 }

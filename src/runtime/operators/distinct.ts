@@ -1,5 +1,5 @@
 import type { StageOf } from '../../compiler/program.js';
-import type { Span } from '../maps/stored-map.js';
+import type { Span } from '../maps/group-table.js';
 import type { Rows } from '../rows.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 
@@ -23,15 +23,16 @@ export class Distinct extends StoredOperator {
     out.words[to + out.width - 1] = sign;
   }
 
-  private count({ table, at: first, count, rows }: Span, { words, width }: Rows): void {
+  private count(span: Span, { words, width }: Rows): void {
+    const { table, at: first, count, rows } = span;
     const counts = table.words;
     for (let index = 0, at = first; index < count; index++, at += width) {
-      const countAt = (rows[index] + 1) * width - 1;
+      const countAt = rows[index] + width - 1;
       const before = counts[countAt];
       const after = before + words[at + width - 1];
       counts[countAt] = after;
       if (before > 0 !== after > 0) this.present(words, at, after > 0 ? 1 : -1, this.output);
     }
-    table.removeEmpty(rows, count);
+    table.removeEmpty(span);
   }
 }

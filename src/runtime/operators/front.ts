@@ -1,10 +1,11 @@
 import type { Comparator } from '../linker.js';
-import type { GroupTable } from '../maps/group-table.js';
+import type { NestedTable } from '../maps/nested-table.js';
+import { NONE } from '../maps/partition.js';
 import { copyWords } from '../rows.js';
 
 /** What the fronts of one ranking share. */
 export interface Field {
-  pairs: GroupTable;
+  pairs: NestedTable;
   compare: Comparator;
   countAt: number;
   equalAt: number;
@@ -14,12 +15,16 @@ export interface Field {
   losses: number;
 }
 
-/** How many losses a front lasts before its partition is read again. */
-const HORIZON = 96;
-/** A front's marks: one for `awake`, then one for each list of `dozing`. */
-const MARKS = 2 * HORIZON;
+/** Parks the pair at `row` if it fails the bound, and says whether it did. */
+export type Screen = (front: Front, row: number) => boolean;
+
+/** How many losses a front lasts, at least, before its partition is read again. */
+const HORIZON = 32;
+/** A row's mark: none, that it is in `awake`, or `AWAKE` plus the losses since `origin` at which to look at it again. */
+const UNLISTED = 0;
+const AWAKE = 1;
 const MAX_INSERTION_SORT = 512;
-const SPARE = 16;
+const SPARE = 12;
 
 /**
  * The few pairs of one partition that may reach its top-N soon. It is a cache, rebuilt from the pairs at will.
@@ -28,155 +33,194 @@ const SPARE = 16;
  * at most, so it must go on failing while `floor - losses - equal > bound`, whatever its score does.
  * Until then it is asleep. Two invariants hold for the pairs that rank no lower than `cutoff`:
  * - every pair that is awake is in `awake`;
- * - every pair that losses alone could wake by `horizon` is in `dozing`, in a list that comes due no later than it does.
- * A row's mark names the front and the list that has it. An entry whose mark differs is stale.
+ * - every pair that losses alone could wake by `horizon` has a mark that comes due no later than it does.
  */
 export class Front {
-  isStale = true;
   isChanged = false;
   /** The partition has lost a slice that `losses` does not count, so its floors are too high. */
   hasLostSlices = false;
   bound = 0;
   cutoff: Float64Array | null = null;
+  /** That of the partition's extent in the table of pairs, which the lists' addresses lie in. */
+  serial = 0;
+  private group = NONE;
+  private start = 0;
+  private hasLists = false;
+  /** By slot of the extent. */
+  private marks = Buffer.alloc(0);
+  /** An entry whose mark is not AWAKE is outdated. */
   private awake: number[] = [];
-  /** By the count of losses at which they wake, from `origin`. */
-  private dozing: (number[] | undefined)[] = [];
+  /** How many of `awake` were there at the last commit too. */
+  private veterans = 0;
   private origin = 0;
   private horizon = 0;
   private lossesSeen = 0;
-  private readonly awakeMark: number;
   /** How many awake pairs to keep. */
-  private depth: number;
+  private depth = 0;
 
   constructor(
     private readonly field: Field,
     private readonly number: number,
   ) {
-    this.awakeMark = number * MARKS + 1;
-    this.depth = field.limit * 2 + SPARE;
+    this.settle(field.limit);
+  }
+
+  /** The partition's pairs are `group`, or NONE. If they have moved, the lists are void. */
+  follow(group: number): void {
+    const serial = group < 0 ? 0 : this.field.pairs.serialOf(group);
+    if (serial !== this.serial) this.hasLists = false;
+    this.serial = serial;
+    this.group = group;
+  }
+
+  /** Forgets all that it knows. */
+  reset(): void {
+    this.hasLists = false;
+    this.cutoff = null;
   }
 
   /** Files a pair that is new or has changed. */
   place(row: number): void {
-    const { pairs, losses } = this.field;
-    const at = row * pairs.width;
-    const wakesAt = this.wakingOf(at);
-    if (wakesAt > this.horizon || !this.isContender(at)) return;
-    const list = wakesAt <= losses ? 0 : (wakesAt - this.origin) | 0;
-    const listed = pairs.marks[row] - this.awakeMark;
-    if (listed >= 0 && listed <= list) return;
-    pairs.marks[row] = this.awakeMark + list;
-    if (list === 0) this.awake.push(row);
-    else if (this.dozing[list]) this.dozing[list].push(row);
-    else this.dozing[list] = [row];
+    const wakesAt = this.wakingOf(row);
+    if (wakesAt <= this.horizon && this.hasLists) this.file(row, wakesAt);
   }
 
-  /** Starts again from all the partition's pairs, the first of which is `first`. */
-  refill(first: number): void {
-    const { pairs, losses } = this.field;
-    const marks = pairs.keepMarks();
-    if (this.isStale || this.hasLostSlices) this.cutoff = null;
-    this.origin = losses;
-    this.lossesSeen = losses;
-    // The spread keeps the partitions from all being read in the same commit.
-    this.horizon = losses + HORIZON + (this.number % HORIZON);
-    this.awake = [];
-    this.dozing = [];
-    for (let row = first; row >= 0; row = pairs.next(row)) {
-      marks[row] = 0;
-      if (this.hasLostSlices) this.setFloor(row, 0);
-      this.place(row);
-    }
-    this.isStale = false;
+  /** The best pairs that are awake, in order. Those that have just come pass `screen`. The caller may `park` any. */
+  contenders(screen: Screen): number[] {
+    const { losses } = this.field;
+    this.clearFloorsIfHigh();
+    if (!this.hasLists || losses > this.horizon) this.refill();
+    while (this.lossesSeen < losses) this.wake(AWAKE + ++this.lossesSeen - this.origin);
+    this.keepBest(screen);
+    return this.awake;
+  }
+
+  clearFloorsIfHigh(): void {
+    if (!this.hasLostSlices) return;
+    for (const row of this.field.pairs.rowsOf(this.group)) this.setFloor(row, 0);
     this.hasLostSlices = false;
-  }
-
-  /** The pairs that are awake, best first. The caller may pass any of them to `park`. */
-  contenders(first: number): number[] {
-    const { pairs, losses } = this.field;
-    if (this.isStale || this.hasLostSlices || losses > this.horizon) this.refill(first);
-    while (this.lossesSeen < losses) this.wake(++this.lossesSeen - this.origin);
-    const { width, marks } = pairs;
-    const { awake, awakeMark } = this;
-    warm(pairs, awake);
-    let kept = 0;
-    for (const row of awake) {
-      if (marks[row] !== awakeMark) continue;
-      // Clearing the mark drops a second entry for the same row.
-      marks[row] = 0;
-      if (this.wakingOf(row * width) > losses) this.place(row);
-      else if (this.isContender(row * width)) awake[kept++] = row;
-    }
-    awake.length = kept;
-    this.keepBest();
-    for (const row of awake) marks[row] = awakeMark;
-    return awake;
+    this.reset();
   }
 
   /** The pairs above the cutoff did not fill the list, so the next `contenders` starts again and keeps more. */
   deepen(): void {
-    this.isStale = true;
+    this.reset();
     this.depth *= 2;
   }
 
   /** Puts to sleep a pair that has failed the bound with `shared` slices in common. */
   park(row: number, shared: number): void {
     this.setFloor(row, this.field.losses + shared);
-    this.field.pairs.marks[row] = 0;
+    this.marks[this.slotOf(row)] = UNLISTED;
     this.place(row);
   }
 
-  /** The first `used` contenders gave a full list. */
+  /** This many contenders are awake still, down to the last that is shown. */
   settle(used: number): void {
-    this.depth = Math.max(used + this.field.limit + SPARE, this.depth - 1);
+    const { limit } = this.field;
+    this.depth = Math.max(used, limit) + (limit >> 1) + SPARE;
   }
 
-  /** Puts `awake` in order, and cuts it off after `depth` pairs. It is mostly in order from the last commit. */
-  private keepBest(): void {
-    const { awake, depth } = this;
-    const { pairs, compare } = this.field;
-    const { words, width } = pairs;
-    if (depth > MAX_INSERTION_SORT) awake.sort((a, b) => compare(words, a * width, words, b * width));
-    for (let next = 1; next < awake.length; next++) {
-      const row = awake[next];
-      let to = Math.min(next, depth);
-      for (; to > 0 && compare(words, row * width, words, awake[to - 1] * width) < 0; to--) awake[to] = awake[to - 1];
-      awake[to] = row;
+  private file(row: number, wakesAt: number): void {
+    if (!this.isContender(row)) return;
+    const mark = wakesAt <= this.field.losses ? AWAKE : AWAKE + ((wakesAt - this.origin) | 0);
+    const slot = this.slotOf(row);
+    const listed = this.marks[slot];
+    if (listed !== UNLISTED && listed <= mark) return;
+    this.marks[slot] = mark;
+    if (mark === AWAKE) this.awake.push(row);
+  }
+
+  /** Makes the lists again, from all the partition's pairs. */
+  private refill(): void {
+    const { group } = this;
+    const { pairs, losses } = this.field;
+    this.origin = losses;
+    this.lossesSeen = losses;
+    // The spread keeps the partitions from all being read in the same commit.
+    this.horizon = losses + HORIZON + (this.number % HORIZON);
+    this.awake = [];
+    this.veterans = 0;
+    this.hasLists = true;
+    const slots = group < 0 ? 0 : pairs.slotsOf(group);
+    this.marks = this.marks.length === slots ? this.marks.fill(UNLISTED) : Buffer.alloc(slots);
+    if (group < 0) return;
+    this.start = pairs.start(group);
+    for (let row = this.start, end = pairs.end(group); row < end; row += pairs.stride) this.place(row);
+  }
+
+  /** Puts `awake` in order, and cuts it off after `depth` pairs. The veterans are mostly in order already. */
+  private keepBest(screen: Screen): void {
+    const { awake, depth, marks } = this;
+    const { pairs, compare, losses, countAt } = this.field;
+    const { words } = pairs;
+    warm(words, awake, countAt);
+    if (depth > MAX_INSERTION_SORT) {
+      this.awake = awake.filter((row) => pairs.isRow(row)).sort((a, b) => compare(words, a, words, b));
+      this.veterans = 0;
     }
-    if (awake.length <= depth) return;
-    awake.length = depth;
-    this.cutoff ??= new Float64Array(width);
-    copyWords(words, awake[depth - 1] * width, this.cutoff, 0, width);
+    const rows = this.awake;
+    let kept = 0;
+    let isCut = false;
+    for (let index = 0; index < rows.length; index++) {
+      const row = rows[index];
+      const slot = this.slotOf(row);
+      if (marks[slot] !== AWAKE) continue;
+      // Clearing the mark drops a second entry for the same row.
+      marks[slot] = UNLISTED;
+      if (!(words[row + countAt] > 0)) continue;
+      if (this.wakingOf(row) > losses) {
+        this.place(row);
+        continue;
+      }
+      const isBeaten = kept === depth && compare(words, row, words, rows[kept - 1]) > 0;
+      // Failures must not push out the pairs that pass, or the list could not be filled.
+      if (!isBeaten && index >= this.veterans && screen(this, row)) continue;
+      isCut ||= kept === depth;
+      if (isBeaten) continue;
+      let to = kept < depth ? kept++ : kept - 1;
+      for (; to > 0 && compare(words, row, words, rows[to - 1]) < 0; to--) rows[to] = rows[to - 1];
+      rows[to] = row;
+    }
+    while (kept > 0 && !this.isContender(rows[kept - 1])) {
+      kept--;
+      isCut = false;
+    }
+    rows.length = kept;
+    this.veterans = kept;
+    for (const row of rows) marks[this.slotOf(row)] = AWAKE;
+    if (!isCut) return;
+    this.cutoff ??= new Float64Array(pairs.width);
+    copyWords(words, rows[kept - 1], this.cutoff, 0, pairs.width);
   }
 
-  private wake(list: number): void {
-    const { pairs } = this.field;
-    const rows = this.dozing[list];
-    if (!rows) return;
-    this.dozing[list] = undefined;
-    warm(pairs, rows);
-    for (const row of rows) {
-      if (pairs.marks[row] !== this.awakeMark + list) continue;
-      pairs.marks[row] = 0;
-      this.place(row);
+  private wake(mark: number): void {
+    const { marks } = this;
+    for (let slot = marks.indexOf(mark); slot >= 0; slot = marks.indexOf(mark, slot + 1)) {
+      marks[slot] = UNLISTED;
+      this.place(this.start + slot * this.field.pairs.stride);
     }
   }
 
-  private isContender(at: number): boolean {
+  private slotOf(row: number): number {
+    return ((row - this.start) / this.field.pairs.stride) | 0;
+  }
+
+  private isContender(row: number): boolean {
     const { pairs, countAt, compare } = this.field;
-    return pairs.words[at + countAt] > 0 && !(this.cutoff && compare(pairs.words, at, this.cutoff, 0) > 0);
+    return pairs.words[row + countAt] > 0 && !(this.cutoff && compare(pairs.words, row, this.cutoff, 0) > 0);
   }
 
-  /** The count of losses at which the pair could first pass. */
-  private wakingOf(at: number): number {
+  /** The count of losses at which the pair could first pass. It is NaN for a slot that was never used. */
+  private wakingOf(row: number): number {
     const { pairs, floorAt, equalAt } = this.field;
-    return pairs.words[at + floorAt] - pairs.words[at + equalAt] - this.bound;
+    return pairs.words[row + floorAt] - pairs.words[row + equalAt] - this.bound;
   }
 
   private setFloor(row: number, floor: number): void {
     const { pairs, floorAt } = this.field;
-    pairs.touch(row);
-    pairs.words[row * pairs.width + floorAt] = floor;
+    pairs.touch(this.group);
+    pairs.words[row + floorAt] = floor;
   }
 }
 
@@ -184,8 +228,8 @@ export class Front {
 const SINK = new Float64Array(1);
 
 /** Reads the rows in a loop with no branch, so that their cache misses overlap. */
-function warm({ words, width, marks }: GroupTable, rows: number[]): void {
+function warm(words: Float64Array, rows: number[], offset: number): void {
   let sum = 0;
-  for (const row of rows) sum += words[row * width] + words[row * width + width - 1] + marks[row];
+  for (const row of rows) sum += words[row + offset];
   SINK[0] = sum;
 }

@@ -7,12 +7,16 @@ import { NONE, ON_DISK } from '../maps/partition.js';
 import type { StoredMap } from '../maps/stored-map.js';
 import { copyWords, Rows } from '../rows.js';
 
-/** What generated code reads a step's map through. It fills in `key`, then calls `first`. */
+/** What generated code reads a step's map through. It fills in `key`, then calls `open`. */
 export class GroupReader {
   readonly key: Float64Array;
-  /** The words that hold the rows of the group that `first` found. */
+  /** Where the rows of the open group lie, as in a `GroupTable`. */
   words: Float64Array;
+  start = 0;
+  end = 0;
+  stride = 0;
   private table: GroupTable | null = null;
+  private group = NONE;
   private readonly saved: Rows;
   /** For a range: each group that this pass has read, in order, with running totals for values. */
   private readonly totals = new Map<GroupTable, Map<number, Rows>>();
@@ -33,27 +37,31 @@ export class GroupReader {
     this.compare = step.range && linker.link<Comparator>(comparator(order, (offset) => columns[offset].type));
   }
 
-  /** The first row of the group, NONE or ON_DISK. A group that is not in the table is read where it lies, and not loaded. */
-  first(): number {
+  /** Returns false, and shows no rows, if the group is on disk. One that is not in the table is read where it lies, and not loaded. */
+  open(): boolean {
     const { key, saved } = this;
+    this.start = 0;
+    this.end = 0;
     const partition = this.map.partitionOf(key, 0);
-    if (!partition) return NONE;
+    if (!partition) return true;
     let group = partition.loaded?.groups.find(key, 0) ?? NONE;
     if (!partition.isComplete && (group >= 0 || this.compare)) group = partition.open(key, 0);
     if (group >= 0) {
-      this.table = partition.table();
-      this.words = this.table.words;
-      return this.table.first(group);
+      const table = partition.table();
+      this.table = table;
+      this.group = group;
+      this.words = table.words;
+      this.start = table.start(group);
+      this.end = table.end(group);
+      this.stride = table.stride;
+      return true;
     }
-    if (partition.isComplete || group === ON_DISK) return group;
-    if (!partition.readSaved(key, 0, saved)) return ON_DISK;
-    this.table = null;
+    if (partition.isComplete) return true;
+    if (group === ON_DISK || !partition.readSaved(key, 0, saved)) return false;
     this.words = saved.words;
-    return saved.count - 1;
-  }
-
-  next(row: number): number {
-    return this.table === null ? row - 1 : this.table.next(row);
+    this.end = saved.end;
+    this.stride = saved.width;
+    return true;
   }
 
   slices(): Iterable<number> {
@@ -61,12 +69,12 @@ export class GroupReader {
   }
 
   /** One row with the sums of the group's rows that are within the step's range; null if none is. */
-  sumsWithin(first: number, limit: number): Float64Array | null {
+  sumsWithin(limit: number): Float64Array | null {
     const { table, compare, probe } = this;
     if (!table || !compare || limit === NULL) return null;
     const groups = this.totals.get(table) ?? new Map<number, Rows>();
-    const totals = groups.get(first) ?? this.runningTotals(table, first, compare);
-    this.totals.set(table, groups.set(first, totals));
+    const totals = groups.get(this.group) ?? this.runningTotals(table, compare);
+    this.totals.set(table, groups.set(this.group, totals));
 
     probe[this.key.length] = limit;
     const beyond = this.step.range?.inclusive ? 1 : 0;
@@ -88,10 +96,9 @@ export class GroupReader {
     if (this.compare) this.totals.clear();
   }
 
-  private runningTotals(table: GroupTable, first: number, compare: Comparator): Rows {
+  private runningTotals(table: GroupTable, compare: Comparator): Rows {
     const { words, width } = table;
-    const starts: number[] = [];
-    for (let row = first; row >= 0; row = table.next(row)) starts.push(row * width);
+    const starts = table.rowsOf(this.group);
     const totals = new Rows(width, starts.length);
     for (const start of starts.sort((a, b) => compare(words, a, words, b))) {
       const at = totals.copy(words, start);

@@ -1,4 +1,5 @@
 import type { GroupTable } from '../maps/group-table.js';
+import { NONE } from '../maps/partition.js';
 import type { StoredMap } from '../maps/stored-map.js';
 import { compareWords, copyWords, type Rows } from '../rows.js';
 
@@ -9,6 +10,8 @@ export class RankedWriter {
   /** Where those start. */
   readonly restAt: number;
   private rank = 0;
+  private table!: GroupTable;
+  private group = NONE;
 
   constructor(
     private readonly map: StoredMap,
@@ -21,40 +24,45 @@ export class RankedWriter {
   begin(key: Float64Array, at: number): void {
     copyWords(key, at, this.row, 0, this.restAt - 1);
     this.rank = 0;
+    this.table = this.map.tableOf(key, at);
+    this.group = this.table.groups.find(key, at);
   }
 
   /** Gives `row` the next rank. */
   put(): void {
-    const { row } = this;
-    row[this.restAt - 1] = ++this.rank;
-    const table = this.map.tableOf(row, 0);
-    const old = table.find(row, 0);
-    if (old >= 0) {
-      if (compareWords(table.words, old * table.width, row, 0, row.length) === 0) return;
-      this.retract(table, old);
+    const { row, table, restAt } = this;
+    let own = this.shownAtNextRank();
+    if (own < 0) {
+      own = table.upsert(row, 0);
+    } else {
+      if (compareWords(table.words, own + restAt, row, restAt, row.length - restAt) === 0) return;
+      this.retract(own);
     }
-    const to = (old >= 0 ? old : table.upsert(row, 0)) * table.width;
-    copyWords(row, 0, table.words, to, row.length);
+    copyWords(row, restAt - 1, table.words, own + restAt - 1, row.length - restAt + 1);
     this.output.copy(row, 0);
   }
 
   /** Removes the ranks after the last that was put. */
   end(): void {
-    const { row } = this;
-    const table = this.map.tableOf(row, 0);
     const hasRankInKey = this.map.spec.keyWidth === this.restAt;
     while (hasRankInKey || this.rank === 0) {
-      row[this.restAt - 1] = ++this.rank;
-      const old = table.find(row, 0);
+      const old = this.shownAtNextRank();
       if (old < 0) return;
-      this.retract(table, old);
-      table.remove(old);
+      this.retract(old);
+      this.table.remove(this.group, old);
     }
   }
 
-  private retract(table: GroupTable, row: number): void {
-    const at = this.output.copy(table.words, row * table.width);
-    this.output.words[at + table.width - 1] = -1;
-    table.touch(row);
+  private shownAtNextRank(): number {
+    this.row[this.restAt - 1] = ++this.rank;
+    return this.group < 0 ? NONE : this.table.findIn(this.group, this.row, 0);
+  }
+
+  private retract(old: number): void {
+    const { table, output } = this;
+    const at = output.append();
+    table.copyRow(old, this.row, 0, output.words, at);
+    output.words[at + table.width - 1] = -1;
+    table.touch(this.group);
   }
 }

@@ -1,21 +1,19 @@
 import { rowFunction } from '../../compiler/codegen/expressions.js';
 import { comparator } from '../../compiler/codegen/order.js';
 import { BIGINT } from '../../compiler/expression.js';
-import { type StageOf, widthOf } from '../../compiler/program.js';
+import { type Stage, type StageOf, widthOf } from '../../compiler/program.js';
 import { isHandle, NULL } from '../../rows/types.js';
 import type { RowFunction } from '../linker.js';
+import type { Span } from '../maps/group-table.js';
 import { KeyTable } from '../maps/key-table.js';
+import type { NestedTable } from '../maps/nested-table.js';
 import { NONE, ON_DISK } from '../maps/partition.js';
-import { SPAN } from '../maps/probe.js';
-import type { Span, StoredMap } from '../maps/stored-map.js';
-import { net } from '../net.js';
-import { copyWords, NO_KEY, Rows } from '../rows.js';
+import type { StoredMap } from '../maps/stored-map.js';
+import { NO_KEY, Rows } from '../rows.js';
 import { BitRows } from './bit-rows.js';
-import { type Field, Front } from './front.js';
+import { type Field, Front, type Screen } from './front.js';
 import { StoredOperator, type Wiring } from './operator.js';
 import { RankedWriter } from './ranked-writer.js';
-
-const SPAN_FRONTS = new Int32Array(SPAN);
 
 /** A top-N whose filter, `shared slices - equal <= bound`, is tested lazily and in order, once a commit. */
 export class Ranking extends StoredOperator {
@@ -26,12 +24,16 @@ export class Ranking extends StoredOperator {
   private readonly memberBits: BitRows;
   private readonly writer: RankedWriter;
   private readonly field: Field;
+  /** Whether the order prefers the lower of some sum. */
+  private readonly hasRisingSum: boolean;
   private readonly ring: Int32Array;
   private readonly filters: RowFunction[];
   private readonly tested: Float64Array;
   /** Numbers the partitions, for `fronts`. */
   private readonly keys: KeyTable;
   private readonly fronts: (Front | null)[] = [];
+  /** By group of `pairs`: its front, if their serials agree. */
+  private readonly recentFronts: (Front | undefined)[] = [];
   private hasAllFronts = false;
   private allChanged = false;
   private dictionaryGeneration = 0;
@@ -52,8 +54,9 @@ export class Ranking extends StoredOperator {
     this.filters = stage.filters.map((filter) => wiring.linker.link(rowFunction(filter)));
     this.tested = new Float64Array(widthOf(stage.pairs) + 1);
     this.keys = new KeyTable(groupWidth, columns.slice(0, groupWidth));
+    this.hasRisingSum = stage.order.some(({ column, descending }) => column >= columns.length && !descending);
     this.field = {
-      pairs: this.pairs.tableOf(NO_KEY, 0),
+      pairs: this.pairTable(),
       compare: wiring.linker.link(comparator(stage.order, (offset) => columns[offset]?.type ?? BIGINT)),
       countAt: columns.length,
       equalAt: columns.length + values.length - 1,
@@ -76,29 +79,27 @@ export class Ranking extends StoredOperator {
 
   async run(settles: boolean): Promise<void> {
     const { stage } = this;
-    const changesOf = (input: StageOf<'ranking'>['input']): Rows => this.wiring.operator(input).output;
+    const changesOf = (input: Stage): Rows => this.wiring.operator(input).output;
+    const nettedOf = ({ input }: { input: Stage }): Rows => this.wiring.netted(input, [...input.columns.keys()]);
     const inputs = [
       stage,
       stage.partitionBits,
       stage.memberBits,
       ...('input' in stage.settings ? [stage.settings] : []),
     ];
-    const [pairs, partitionBits, memberBits, settings] = inputs.map(({ input }) => changesOf(input));
     if (inputs.some(({ input }) => changesOf(input).count > 0)) {
       await this.resume();
-      await this.takeBits(
-        net(partitionBits, stage.partitionBits.input.columns),
-        net(memberBits, stage.memberBits.input.columns),
-      );
-      if (this.settings) await this.takeSettings(this.settings, net(settings, this.settings.spec.columns));
+      await this.takeBits(nettedOf(stage.partitionBits), nettedOf(stage.memberBits));
+      if (this.settings && 'input' in stage.settings) await this.takeSettings(this.settings, nettedOf(stage.settings));
+      const pairs = changesOf(stage.input);
       // A front needs all of its partition's pairs.
       await this.pairs.load(pairs, 'group');
-      await this.pairs.add(pairs, (span) => this.placePairs(span, pairs));
+      this.pairs.locate(pairs, (span) => this.addPairs(span, pairs));
     }
     if (settles) await this.settle();
   }
 
-  /** Makes the fronts after a restart, and marks those that an eviction or a freed text has outdated. */
+  /** Makes the fronts after a restart, and resets those that a freed text has outdated. */
   private async resume(): Promise<void> {
     const { field } = this;
     if (!this.hasAllFronts) {
@@ -108,13 +109,16 @@ export class Ranking extends StoredOperator {
       for await (const { words, count } of this.losses.select(NO_KEY)) field.losses = count > 0 ? words[0] : 0;
       this.hasAllFronts = true;
     }
-    const pairs = this.pairs.tableOf(NO_KEY, 0);
+    field.pairs = this.pairTable();
     const { generation } = this.wiring.linker.dictionary;
-    if (pairs === field.pairs && generation === this.dictionaryGeneration) return;
+    if (generation === this.dictionaryGeneration) return;
     // A cutoff may hold a text whose number has been given to another.
-    for (const front of this.fronts) if (front) front.isStale ||= pairs !== field.pairs || front.cutoff !== null;
-    field.pairs = pairs;
+    for (const front of this.fronts) if (front?.cutoff) front.reset();
     this.dictionaryGeneration = generation;
+  }
+
+  private pairTable(): NestedTable {
+    return this.pairs.tableOf(NO_KEY, 0) as NestedTable;
   }
 
   private async takeBits(partitionChanges: Rows, memberChanges: Rows): Promise<void> {
@@ -135,18 +139,36 @@ export class Ranking extends StoredOperator {
 
   private async takeSettings(settings: StoredMap, changes: Rows): Promise<void> {
     await settings.add(changes);
-    for (let at = 0; at < changes.end; at += changes.width) this.frontOf(changes.words, at).isStale = true;
+    for (let at = 0; at < changes.end; at += changes.width) this.frontOf(changes.words, at).reset();
   }
 
-  private placePairs({ table, at: first, count, rows }: Span, { words, width }: Rows): void {
-    table.keepMarks();
-    this.keys.findAll(words, first, width, count, SPAN_FRONTS);
-    for (let index = 0; index < count; index++) {
-      const number = SPAN_FRONTS[index];
-      const front = number < 0 ? this.frontOf(words, first + index * width) : (this.fronts[number] as Front);
+  private addPairs(span: Span, changes: Rows): void {
+    const { at: first, count, groups, rows } = span;
+    const { pairs } = this.field;
+    this.pairs.addValues(span, changes, this.stage.pairs.columns.length);
+    pairs.removeEmpty(span);
+    for (let index = 0; index < count; ) {
+      const group = groups[index];
+      let front = this.recentFronts[group];
+      if (front?.serial !== pairs.serialOf(group)) {
+        front = this.frontOf(changes.words, first + index * changes.width);
+        front.follow(group);
+        while (this.recentFronts.length < group) this.recentFronts.push(undefined);
+        this.recentFronts[group] = front;
+      }
       front.isChanged = true;
-      if (!front.isStale) front.place(rows[index]);
+      for (; index < count && groups[index] === group; index++) {
+        if (this.mayHelp(changes.words, first + index * changes.width)) front.place(rows[index]);
+      }
     }
+  }
+
+  /** Whether a change could wake its pair, or move it up the order. */
+  private mayHelp(change: Float64Array, at: number): boolean {
+    if (this.hasRisingSum) return true;
+    const { countAt, equalAt } = this.field;
+    for (let offset = countAt; offset <= equalAt; offset++) if (change[at + offset] > 0) return true;
+    return false;
   }
 
   private async addLosses(count: number): Promise<void> {
@@ -181,23 +203,24 @@ export class Ranking extends StoredOperator {
   private rank(number: number, front: Front): boolean {
     const { words: key, width } = this.keys;
     const at = number * width;
-    const bitRow = this.partitionBits.map.firstRow(key, at);
-    const first = this.pairs.firstRow(key, at);
+    const bitRow = this.partitionBits.map.rowOf(key, at);
     const settings = this.settingsOf(key, at);
     let passed: number[] | null = [];
+    front.follow(this.pairs.open(key, at));
     if (bitRow >= 0 && settings && settings[width] !== NULL) {
       const bound = settings[width];
       front.bound = isHandle(bound) ? Number(this.wiring.linker.scalars.toBigInt(bound)) : bound;
       this.partitionBits.read(bitRow, this.ring);
-      passed = this.test(front, first);
+      passed = this.test(front, key, at);
       if (!passed) return false;
     } else {
-      front.refill(first);
-      front.isStale = true;
+      front.clearFloorsIfHigh();
+      front.reset();
     }
     this.show(key, at, passed, settings ?? NO_KEY);
     front.isChanged = false;
     if (bitRow === NONE) {
+      front.follow(NONE);
       this.fronts[number] = null;
       this.keys.remove(number);
     }
@@ -205,58 +228,70 @@ export class Ranking extends StoredOperator {
   }
 
   /** The best pairs that pass, each as its row and then its count; null if any has to wait. */
-  private test(front: Front, first: number): number[] | null {
+  private test(front: Front, key: Float64Array, at: number): number[] | null {
     const { pairs, limit, equalAt } = this.field;
     const passed: number[] = [];
     let waits = false;
     let used = 0;
-    for (const row of front.contenders(first)) {
+    for (const row of front.contenders(this.screen)) {
       if (passed.length === limit * 2) break;
+      const shared = this.sharedBy(row);
+      if (this.parksIfOver(front, row, shared)) continue;
       used++;
-      const bitRow = this.memberBits.map.firstRow(pairs.words, row * pairs.width + this.keys.width);
-      waits ||= bitRow === ON_DISK;
-      const shared = bitRow < 0 ? 0 : this.memberBits.countShared(bitRow, this.ring);
-      const count = shared - pairs.words[row * pairs.width + equalAt];
-      if (shared === 0) continue;
-      if (count > front.bound) front.park(row, shared);
-      else if (this.filters.length === 0 || this.passesFilters(row, count)) passed.push(row, count);
+      waits ||= shared === ON_DISK;
+      const count = shared - pairs.words[row + equalAt];
+      if (shared > 0 && (this.filters.length === 0 || this.passesFilters(row, key, at, count))) passed.push(row, count);
     }
     if (waits) return null;
-    if (passed.length === limit * 2) front.settle(used);
-    else if (front.cutoff) {
+    if (passed.length < limit * 2 && front.cutoff) {
       front.deepen();
-      return this.test(front, first);
+      return this.test(front, key, at);
     }
+    front.settle(used);
     return passed;
   }
 
-  private passesFilters(row: number, count: number): boolean {
-    const { words, width } = this.field.pairs;
-    copyWords(words, row * width, this.tested, 0, width);
-    this.tested[width] = count;
+  private readonly screen: Screen = (front, row) => this.parksIfOver(front, row, this.sharedBy(row));
+
+  /** How many of the slices in `ring` the pair's member was seen in, or ON_DISK. */
+  private sharedBy(row: number): number {
+    const bitRow = this.memberBits.map.rowOf(this.field.pairs.words, row + this.keys.width);
+    if (bitRow < 0) return bitRow === NONE ? 0 : ON_DISK;
+    return this.memberBits.countShared(bitRow, this.ring);
+  }
+
+  private parksIfOver(front: Front, row: number, shared: number): boolean {
+    const { pairs, equalAt } = this.field;
+    const isOver = shared > 0 && shared - pairs.words[row + equalAt] > front.bound;
+    if (isOver) front.park(row, shared);
+    return isOver;
+  }
+
+  private passesFilters(row: number, key: Float64Array, at: number, count: number): boolean {
+    const { pairs } = this.field;
+    pairs.copyRow(row, key, at, this.tested, 0);
+    this.tested[pairs.width] = count;
     return this.filters.every((filter) => filter(this.tested, 0) === 1);
   }
 
-  /** The partition's key, its bound and its other settings; null if it has none. */
+  /** Words with the partition's bound and its other settings at their offsets; null if it has none. */
   private settingsOf(key: Float64Array, at: number): Float64Array | null {
     const { settings } = this.stage;
     if ('bound' in settings) return new Float64Array(this.keys.width + 1).fill(settings.bound);
-    const row = this.settings?.firstRow(key, at) ?? NONE;
-    const table = this.settings?.tableOf(key, at);
-    return table && row >= 0 ? table.words.subarray(row * table.width) : null;
+    const table = this.wiring.map(settings.map).tableOf(key, at);
+    const [row] = table.rowsOf(table.groups.find(key, at));
+    return row === undefined ? null : table.words.subarray(row);
   }
 
   private show(key: Float64Array, at: number, passed: number[], settings: Float64Array): void {
     const { writer } = this;
-    const { words, width } = this.field.pairs;
+    const { words } = this.field.pairs;
     writer.begin(key, at);
     for (let index = 0; index < passed.length; index += 2) {
       let to = writer.restAt;
       for (const output of this.stage.outputs) {
         if (output.from === 'count') writer.row[to++] = passed[index + 1];
-        else
-          writer.row[to++] =
-            output.from === 'pair' ? words[passed[index] * width + output.offset] : settings[output.offset];
+        else writer.row[to++] = output.from === 'pair' ? words[passed[index] + output.offset] : settings[output.offset];
       }
       writer.put();
     }

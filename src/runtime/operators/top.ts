@@ -5,6 +5,7 @@ import { KeyTable, rowOf } from '../maps/key-table.js';
 import { SPAN } from '../maps/probe.js';
 import type { StoredMap } from '../maps/stored-map.js';
 import { copyWords, noRoom, Rows } from '../rows.js';
+import { Leaders } from './leaders.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 import { RankedWriter } from './ranked-writer.js';
 
@@ -22,6 +23,7 @@ export class Top extends StoredOperator {
   private readonly rows: StoredMap;
   private readonly compare: Comparator;
   private readonly writer: RankedWriter;
+  private readonly leaders: Leaders | null;
   private readonly limit: number;
   private readonly pool: Rows;
   private readonly groups: KeyTable;
@@ -36,6 +38,7 @@ export class Top extends StoredOperator {
     this.rows = wiring.map(stage.rows);
     this.compare = wiring.linker.link(comparator(stage.order, (offset) => stage.input.columns[offset].type));
     this.writer = new RankedWriter(this.map, this.output);
+    this.leaders = stage.limit === 1 ? new Leaders(this.map, this.compare, this.output) : null;
     this.limit = stage.limit ?? Number.POSITIVE_INFINITY;
     this.groups = new KeyTable(stage.map.groupWidth + 1, stage.columns.slice(0, stage.map.groupWidth));
     this.pool = new Rows(stage.columns.length);
@@ -45,8 +48,9 @@ export class Top extends StoredOperator {
     const changes = this.input.output;
     if (changes.count === 0 || this.limit === 0) return;
     if (this.stage.input.kind !== 'source') await this.rows.add(changes);
-    await this.map.load(changes, 'group');
-    const unsettled = this.apply(changes);
+    const others = this.leaders ? await this.leaders.takeInsertions(changes) : changes;
+    await this.map.load(others, 'group');
+    const unsettled = this.apply(others);
     await this.rows.load(unsettled, 'group');
     for (let at = 0; at < unsettled.end; at += unsettled.width) this.reread(unsettled.words, at);
   }
@@ -71,30 +75,10 @@ export class Top extends StoredOperator {
     const unsettled = new Rows(width);
     for (let group = 0; group < groups.size; group++) {
       const head = groups.words[group * groups.width + groupWidth] | 0;
-      const isSettled =
-        (this.limit === 1 && this.insertBest(words, head, previous)) || this.merge(words, head, previous);
-      if (!isSettled) unsettled.copy(words, (head - 1) * width);
+      if (!this.merge(words, head, previous)) unsettled.copy(words, (head - 1) * width);
     }
     groups.clear();
     return unsettled;
-  }
-
-  /** Top-1 with insertions only needs no sort. Returns false if there is a removal. */
-  private insertBest(words: Float64Array, head: number, previous: Int32Array): boolean {
-    const { width } = this.pool;
-    let best = (head - 1) * width;
-    for (let link = head; link > 0; link = previous[link]) {
-      const at = (link - 1) * width;
-      if (words[at + width - 1] <= 0) return false;
-      if (this.compare(words, at, words, best) < 0) best = at;
-    }
-    const table = this.map.tableOf(words, best);
-    const shown = table.find(words, best);
-    if (shown < 0 || this.compare(words, best, table.words, shown * table.width + 1) < 0) {
-      this.writer.begin(words, best);
-      this.put(words, best);
-    }
-    return true;
   }
 
   private merge(words: Float64Array, head: number, previous: Int32Array): boolean {
@@ -103,9 +87,9 @@ export class Top extends StoredOperator {
     const table = this.map.tableOf(words, keyAt);
     let last = -1;
     pool.clear();
-    for (let row = this.map.firstRow(words, keyAt); row >= 0; row = table.next(row)) {
-      pool.copy(table.words, row * table.width + 1);
-      if (table.words[row * table.width + this.stage.map.groupWidth] === this.limit) last = row * table.width + 1;
+    for (const row of table.rowsOf(this.map.open(words, keyAt))) {
+      pool.copy(table.words, row + 1);
+      if (table.words[row + table.groupWidth] === this.limit) last = row + 1;
     }
     for (let link = head; link > 0; link = previous[link]) {
       const at = (link - 1) * pool.width;
@@ -122,12 +106,12 @@ export class Top extends StoredOperator {
 
   private reread(key: Float64Array, keyAt: number): void {
     const table = this.rows.tableOf(key, keyAt);
-    const { words, width } = table;
+    const { words } = table;
     let starts: number[] = [];
     let worst = -1;
-    for (let row = this.rows.firstRow(key, keyAt); row >= 0; row = table.next(row)) {
-      if (worst >= 0 && this.compare(words, row * width, words, worst) > 0) continue;
-      if (starts.push(row * width) < this.limit * 2 + 64) continue;
+    for (const row of table.rowsOf(this.rows.open(key, keyAt))) {
+      if (worst >= 0 && this.compare(words, row, words, worst) > 0) continue;
+      if (starts.push(row) < this.limit * 2 + 64) continue;
       starts = [...new Set(this.leadersOf(words, starts))];
       worst = starts[starts.length - 1];
     }
