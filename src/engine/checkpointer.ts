@@ -15,7 +15,9 @@ const DUE_AFTER: Debt = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };
 const OWED_AFTER_FAILURE = 3 / 4;
 
 const WORK_PER_CHECKPOINT = 20;
-const MAX_REPLAY_MS = 8000;
+const MAX_REPLAY_MS = 5500;
+/** The least time that a checkpoint gets between two commits. */
+const MIN_TURN_MS = 20;
 
 const DEAD_SHARE = 1 / 20;
 const MIN_RECLAIMED_ENTRIES = 1_000_000;
@@ -25,6 +27,9 @@ export class Checkpointer {
   readonly writes = new WriteAttempts();
   private debt = shareOfDue(0);
   private lastMs = 0;
+  /** The slices that the checkpoint which is due has yet to save ahead. */
+  private ahead: AsyncGenerator<void> | null = null;
+  private lastApplyMs = 0;
   private isReclaiming = false;
 
   constructor(private readonly state: State) {}
@@ -44,13 +49,28 @@ export class Checkpointer {
     this.debt.bytes += bytes;
     this.debt.entries += entries;
     this.debt.applyMs += applyMs;
+    this.lastApplyMs = applyMs;
   }
 
   makeDue(): void {
     this.owe({ applyMs: MAX_REPLAY_MS });
   }
 
+  /**
+   * Takes a turn at the checkpoint that is due, and returns whether there is more to do. Most of its work is to pack
+   * slices that hardly change any more. Small commits need not wait for all of that, and after large ones a turn is long.
+   */
+  async takeTurn(): Promise<boolean> {
+    const until = performance.now() + Math.max(MIN_TURN_MS, this.lastApplyMs * 2);
+    this.ahead ??= this.saveSlices();
+    this.lastApplyMs = 0;
+    while (!(await this.ahead.next()).done) if (performance.now() > until) return true;
+    await this.save();
+    return false;
+  }
+
   async save({ purge = false } = {}): Promise<void> {
+    this.ahead = null;
     this.debt = shareOfDue(OWED_AFTER_FAILURE);
     const started = performance.now();
     await this.writes.run(() => saveCheckpoint(this.state, purge));
@@ -58,6 +78,10 @@ export class Checkpointer {
     this.debt = shareOfDue(0);
     await this.state.trim();
     this.reclaimSpace();
+  }
+
+  private async *saveSlices(): AsyncGenerator<void> {
+    for (const map of this.state.maps) yield* map.saveSlices();
   }
 
   /** The store frees deleted runs only by rewriting the live ones, so that waits until a share of them is dead. */

@@ -40,7 +40,7 @@ export class Committer {
     const { state } = this;
     const hasRefilled = await loadCheckpoint(state);
     // Only the last entry can be one that did not fit. With a wide margin, since it may also be one that did.
-    const last = await this.replayAllButLast();
+    const last = await this.replay({ butLast: true });
     if (last) await state.pager.withPassWords(last.passWords * 4, () => this.applyOrTakeBack(last, null, lacksMemory));
     // What was replayed may have outlived only the process, and is about to be published.
     await state.store.sync();
@@ -88,13 +88,16 @@ export class Committer {
     }
   }
 
-  private async replayAllButLast(): Promise<Entry | null> {
+  /** Returns the entry that it leaves out. No one sees the states on the way, so the views settle only at the end. */
+  private async replay({ butLast }: { butLast: boolean }): Promise<Entry | null> {
     let last: Entry | null = null;
     for await (const entry of entriesAfter(this.state.store, this.state.position)) {
-      if (last) await this.apply(last, null);
+      const next = butLast ? last : entry;
+      if (next) await this.apply(next, null, false);
       last = entry;
     }
-    return last;
+    await this.state.propagate(true);
+    return butLast ? last : null;
   }
 
   /**
@@ -110,7 +113,7 @@ export class Committer {
     const { catalog, notes } = state;
     try {
       this.followers.beginCommit();
-      const counts = await this.apply(entry, relations);
+      const counts = await this.apply(entry, relations, true);
       this.followers.endCommit();
       return counts;
     } catch (error) {
@@ -122,7 +125,7 @@ export class Committer {
       state.notes = new Notes();
       await state.pager.withPassWords(Number.POSITIVE_INFINITY, async () => {
         await returnToCheckpoint(state);
-        for await (const earlier of entriesAfter(state.store, state.position)) await this.apply(earlier, null);
+        await this.replay({ butLast: false });
       });
       this.visible = Object.assign(state, { catalog, notes });
       // So that a retry does not have to replay all that again.
@@ -131,7 +134,11 @@ export class Committer {
     }
   }
 
-  private async apply({ position, now, changes }: Entry, prepared: Relations | null): Promise<Counts[]> {
+  private async apply(
+    { position, now, changes }: Entry,
+    prepared: Relations | null,
+    settles: boolean,
+  ): Promise<Counts[]> {
     const { state } = this;
     const started = performance.now();
     const counts: Counts[] = [];
@@ -145,11 +152,13 @@ export class Committer {
       if (change.kind === 'clock') await state.moveClock(state.table(change.table), change.time);
       else if (change.kind === 'sql') await state.install(prepared ?? (await this.prepareAgain(change.sql)));
     }
-    await state.propagate(true);
+    await state.propagate(false);
+    const applyMs = performance.now() - started;
+    if (settles) await state.propagate(true);
     // Last, so that a commit which is taken back has not touched them.
     for (const [key, value] of notesSetBy(changes, counts)) state.notes.set(key, value);
     state.position = position;
-    this.checkpoints.owe({ entries: 1, applyMs: performance.now() - started });
+    this.checkpoints.owe({ entries: 1, applyMs });
     return counts;
   }
 

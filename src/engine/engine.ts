@@ -192,9 +192,12 @@ export class Engine implements EngineApi {
   }
 
   private async checkpointIfDue(): Promise<void> {
+    const { checkpoints, fault } = this.committer;
+    if (!checkpoints.isDue || fault || this.isClosed) return;
     // The log still has everything, and the status shows why this failed.
-    if (this.committer.checkpoints.isDue && !this.committer.fault && !this.isClosed)
-      await this.committer.checkpoints.save().catch(() => {});
+    const hasMore = await checkpoints.takeTurn().catch(() => false);
+    // Each task is followed by a turn, so an idle engine needs an empty one.
+    if (hasMore) void setImmediate().then(() => (this.gathering ? undefined : this.enqueue(async () => {})));
   }
 
   private async commitTogether(queued: QueuedWrite[]): Promise<void> {

@@ -2,7 +2,7 @@ import { Rows } from '../rows.js';
 import type { Block } from './block.js';
 import { SPAN, secretMultiplier } from './probe.js';
 
-/** A new filter has four times this. At this it lets through about 1 key in 20 that is not there. */
+/** A new filter has four times this if there is room, and at least twice. At this it lets through about 1 key in 20 that is not there. */
 const MIN_BITS_PER_KEY = 8;
 
 const word = new Float64Array(1);
@@ -20,11 +20,16 @@ export class KeyFilter {
   constructor(
     private readonly keyWidth: number,
     rowWidth: number,
-    capacity: number,
+    keyCount: number,
+    maxBytes: number,
   ) {
-    this.bits = new Int32Array(capacity + 1);
+    this.bits = new Int32Array(Math.min(keyCount, Math.floor(maxBytes / 4)) + 1);
     this.multipliers = Int32Array.from({ length: keyWidth * 4 }, secretMultiplier);
     this.unpacked = new Rows(rowWidth);
+  }
+
+  static fits(keyCount: number, maxBytes: number): boolean {
+    return keyCount * MIN_BITS_PER_KEY * 2 <= maxBytes * 8;
   }
 
   get memoryBytes(): number {

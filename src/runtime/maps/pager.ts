@@ -10,6 +10,8 @@ import { Run } from './run.js';
 /** What the pager needs of a partition. */
 export interface Resident {
   lastUsed: number;
+  /** How many rows it has had to read back into its table. */
+  readonly reloads: number;
   readonly tableBytes: number;
   readonly filterBytes: number;
   readonly runs: Run[];
@@ -163,15 +165,13 @@ export class Pager {
     }
   }
 
-  /** Evicts, oldest first, until the budget holds. Call it only between passes, since operators hold row numbers. */
+  /** Evicts, oldest and then least worth keeping first, until the budget holds. Call it only between passes, since operators hold row numbers. */
   async trim(otherBytes: number): Promise<void> {
     for (const resident of this.retired.splice(0)) if (this.residents.has(resident)) await resident.evictTable();
     this.recount(this.used);
     const budget = Math.max(this.memoryBytes * CACHE_SHARE - otherBytes, this.memoryBytes * CACHE_SHARE * BLOCK_SHARE);
     if (this.cachedBytes <= budget) return;
-    const residents = [...this.residents.keys()].sort(
-      (a, b) => a.lastUsed - b.lastUsed || blockBytesOf(b) - blockBytesOf(a),
-    );
+    const residents = [...this.residents.keys()].sort((a, b) => a.lastUsed - b.lastUsed || worthOf(a) - worthOf(b));
     await this.evict(residents, budget);
     this.recount(residents);
   }
@@ -230,6 +230,9 @@ export class Pager {
     return values as Buffer[];
   }
 }
+
+/** A table that only takes new rows is cheap to do without. One whose rows keep changing is not. */
+const worthOf = ({ reloads, tableBytes }: Resident): number => (reloads + 1) / (tableBytes + 1);
 
 function blockBytesOf({ runs, filterBytes }: Resident): number {
   let bytes = filterBytes;

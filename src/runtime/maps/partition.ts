@@ -10,6 +10,7 @@ import { type GroupTable, LOADED, SEARCHED } from './group-table.js';
 import type { Groups, Shape } from './groups.js';
 import { KeyFilter } from './key-filter.js';
 import { mergeRuns } from './merge.js';
+import { firstToMerge, MAX_RUNS } from './merge-policy.js';
 import { NestedTable } from './nested-table.js';
 import { packTable } from './pack-table.js';
 import type { Pager, Resident } from './pager.js';
@@ -30,7 +31,6 @@ export interface Scratch {
   saved: Rows;
 }
 
-const MAX_RUNS = 6;
 const GROUPS_WORTH_A_RUN = 64;
 /** A group this small is loaded, since a patch would save nothing. */
 const MAX_UNPATCHED_ROWS = 4;
@@ -48,11 +48,14 @@ export const newTable = (spec: MapSpec, like?: GroupTable): GroupTable =>
 
 export class Partition implements Resident {
   lastUsed = 0;
+  reloads = 0;
   /** Oldest first. */
   runs: Run[] = [];
   loaded: GroupTable | null = null;
   /** Whether the table has every group, so that a key which is not in it is nowhere. */
   isComplete = true;
+  /** Whether its table has gone unused since the last checkpoint. */
+  isIdle = false;
   readonly shape: Shape;
   private filter: KeyFilter | null = null;
   /** How many rows have been looked for in the runs or the filter. */
@@ -77,6 +80,7 @@ export class Partition implements Resident {
   /** If there is none yet, it takes `empty`. */
   table(empty?: GroupTable): GroupTable {
     this.use();
+    this.isIdle = false;
     if (this.loaded) return this.loaded;
     this.loaded = empty ?? newTable(this.spec);
     return this.loaded;
@@ -89,7 +93,7 @@ export class Partition implements Resident {
     if (this.isComplete || (group >= 0 && table.states[group] & LOADED)) return group;
     if (!this.readSaved(source, at, this.scratch.saved)) return ON_DISK;
     table.openGroups(source, at, 0, 1, SPAN_GROUPS);
-    table.load(SPAN_GROUPS[0], this.scratch.saved);
+    this.reload(table, SPAN_GROUPS[0]);
     return SPAN_GROUPS[0];
   }
 
@@ -112,7 +116,7 @@ export class Partition implements Resident {
       } else if (!this.readSaved(words, at, saved)) pending.copy(words, at);
       // A group is searched only once, so that many rows for a large one do not read it many times.
       else if (!seeksRows || state & SEARCHED || saved.count <= MAX_UNPATCHED_ROWS || this.hasKey(saved, words, at))
-        table.load(group, saved);
+        this.reload(table, group);
       else table.states[group] |= SEARCHED;
     }
   }
@@ -121,12 +125,12 @@ export class Partition implements Resident {
   get wantsFilter(): boolean {
     if (this.filter) return false;
     const entries = this.entriesFrom(0);
-    const hasRoom = entries * 4 <= this.pager.maxFilterBytes;
+    const hasRoom = KeyFilter.fits(entries, this.pager.maxFilterBytes);
     return hasRoom && entries >= MIN_FILTERED_ENTRIES && this.searches * KEYS_PER_SEARCH > entries;
   }
 
   async buildFilter(): Promise<void> {
-    const filter = new KeyFilter(this.spec.keyWidth, this.shape.width, this.entriesFrom(0));
+    const filter = new KeyFilter(this.spec.keyWidth, this.shape.width, this.entriesFrom(0), this.pager.maxFilterBytes);
     for (const run of this.runs) for await (const block of this.pager.blocksOf(run, NO_KEY)) filter.add(block);
     this.filter = filter;
     this.use();
@@ -179,11 +183,7 @@ export class Partition implements Resident {
   /** With `merges` at 'all', nothing that was deleted stays in any run. */
   async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
     this.seal();
-    // Each run stays at least twice the size of those after it, so a row is rewritten O(log n) times.
-    let from = this.runs.length - 1;
-    for (; from > 0; from--) {
-      if (merges === 'similar' && from < MAX_RUNS && this.entriesFrom(from) * 2 < this.runs[from - 1].entries) break;
-    }
+    const from = merges === 'all' ? 0 : firstToMerge(this.runs);
     if (from >= this.runs.length - 1) return;
     const merged = new Run(this.shape);
     for await (const groups of mergeRuns(this.pager, this.runs.slice(from), from > 0)) merged.append(groups);
@@ -222,6 +222,11 @@ export class Partition implements Resident {
     if (!this.isComplete && dirtyGroups.some((group) => !(states[group] & LOADED))) this.loaded = null;
     else table.markSaved();
     this.use();
+  }
+
+  private reload(table: GroupTable, group: number): void {
+    table.load(group, this.scratch.saved);
+    this.reloads += this.scratch.saved.count;
   }
 
   private hasKey({ words, width, end }: Rows, key: Float64Array, keyAt: number): boolean {

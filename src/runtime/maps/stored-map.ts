@@ -174,16 +174,17 @@ export class StoredMap {
   async save(merges: 'all' | 'similar'): Promise<SavedMap> {
     const saved: SavedMap = [];
     for (const [slice, partition] of this.partitions) {
-      const isIdle = this.isSliced && !partition.loaded?.dirtyGroups.length;
-      if (isIdle) {
-        await partition.evictTable();
-        partition.forgetFilter();
-      }
-      await partition.save(merges);
+      await this.saveOne(partition, merges);
+      partition.isIdle = true;
       if (partition.runs.length === 0) this.drop(slice);
       else saved.push([slice, ...partition.runs.map(({ id }) => id)]);
     }
     return saved;
+  }
+
+  /** Saves one slice at each step, which leaves `save` only what changes after that. Commits may run between steps. */
+  async *saveSlices(): AsyncGenerator<void> {
+    if (this.isSliced) for (const partition of this.partitions.values()) yield this.saveOne(partition, 'similar');
   }
 
   async restore(saved: SavedMap): Promise<void> {
@@ -213,6 +214,14 @@ export class StoredMap {
     this.retired = oldest?.loaded ? { partition: oldest, table: oldest.loaded } : null;
     for (const partition of surplus) this.pager.retire(partition);
     return spare ?? newTable(this.spec, newest);
+  }
+
+  private async saveOne(partition: Partition, merges: 'all' | 'similar'): Promise<void> {
+    if (this.isSliced && partition.isIdle) {
+      await partition.evictTable();
+      partition.forgetFilter();
+    }
+    await partition.save(merges);
   }
 
   private create(slice: number): Partition {
