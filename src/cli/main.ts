@@ -1,6 +1,7 @@
 #!/usr/bin/env -S GLIBC_TUNABLES=glibc.malloc.hugetlb=1 node
 // That asks for huge pages, which make a lookup in a large table cheaper. It can be set only as a process starts.
 import { createRequire } from 'node:module';
+import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError } from 'commander';
 import { register as backup } from './commands/backup.js';
 import { register as demo } from './commands/demo.js';
@@ -14,6 +15,9 @@ import { register as validate } from './commands/validate.js';
 import { register as watch } from './commands/watch.js';
 import { ExitCode, reportFailure } from './exit.js';
 import { addExamples } from './flags.js';
+
+// Batches lie outside the heap but count toward its limit. The heap is small, so V8 would collect all of it many times a second.
+setFlagsFromString('--heap-growing-percent=300');
 
 const { description, version } = createRequire(import.meta.url)('../../package.json');
 

@@ -1,5 +1,5 @@
 /** The published top documents. They are kept as integers, and become objects or JSON only when someone asks. */
-import { type Bounds, isoWindow } from './bounds.js';
+import { isoWindow } from './bounds.js';
 import type { ListUpdate } from './list-feed.js';
 import { LIST_LENGTH } from './schema.js';
 import type { TopDocument, TopRow, Watch } from './types.js';
@@ -18,7 +18,7 @@ export class TopLists {
   private readonly byName = new Map<string, List>();
   private readonly byWord = new Map<number, List>();
   private readonly names = new Map<number, string>();
-  private window: Bounds | null = null;
+  private window: TopDocument['window'] = null;
   private catchingUp = false;
   private catchingUpPosition = 0;
 
@@ -74,7 +74,7 @@ export class TopLists {
       top.push({ rank: top.length + 1, no, collisions: rows[at + 1], mismatches: rows[at + 2] });
     }
     const version = Math.max(list.position, this.catchingUpPosition);
-    return { watched, version, catchingUp: this.catchingUp, window: isoWindow(this.window), top };
+    return { watched, version, catchingUp: this.catchingUp, window: this.window && { ...this.window }, top };
   }
 
   json(watched: string): string | undefined {
@@ -92,7 +92,8 @@ export class TopLists {
   }
 
   /** Takes what all documents share. True if that gives them all a new version. */
-  private applyToAll({ position, window, catchingUp }: ListUpdate): boolean {
+  private applyToAll({ position, window: bounds, catchingUp }: ListUpdate): boolean {
+    const window = isoWindow(bounds);
     const flipped = catchingUp !== this.catchingUp;
     if (flipped || window?.until !== this.window?.until) for (const list of this.byName.values()) list.json = null;
     if (flipped) this.catchingUpPosition = position;

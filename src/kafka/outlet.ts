@@ -2,6 +2,7 @@
  * Keeps a compacted topic equal to a keyed state. Each attempt reads the topic back and publishes the difference,
  * then follows the changes. So nothing that is owed has to be stored, tombstones included, and an outage costs no memory.
  */
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Log, OutletStatus } from './api.js';
 import type { KafkaClient } from './client.js';
 import type { Topic } from './exchanges.js';
@@ -42,6 +43,15 @@ export const OUTLET_SETTINGS = {
 
 /** How often to look whether the topic was deleted, and has to be filled again. */
 const CHECK_MS = 5000;
+
+const ENTRIES_A_TURN = 128;
+
+/** This thread also answers reads, so it lets them in between. */
+async function mapInTurns(entries: Entry[], toMessage: (entry: Entry) => PlacedMessage): Promise<PlacedMessage[]> {
+  const messages: PlacedMessage[] = [];
+  for (const entry of entries) if (messages.push(toMessage(entry)) % ENTRIES_A_TURN === 0) await nextTurn();
+  return messages;
+}
 
 export class Outlet implements Job {
   readonly name: string;
@@ -124,7 +134,7 @@ export class Outlet implements Job {
       this.sending = this.owed.take();
       if (this.sending.length > 0) {
         try {
-          await send(this.sending.map(toMessage));
+          await send(await mapInTurns(this.sending, toMessage));
         } catch (error) {
           for (const { key } of this.sending) this.doubtful.add(key);
           throw error;

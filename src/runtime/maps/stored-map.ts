@@ -69,12 +69,6 @@ export class StoredMap {
     return this.partitionOf(source, at)?.open(source, at) ?? NONE;
   }
 
-  /** For a flat map: the row with the key at `source[at]`, NONE or ON_DISK. */
-  rowOf(source: Float64Array, at: number): number {
-    const group = this.open(source, at);
-    return group < 0 ? group : this.tableOf(source, at).findIn(group, source, at);
-  }
-
   /** Brings into memory what the runs have of each of `rows`. */
   async load(rows: Rows, need: Need): Promise<void> {
     for (let pending = rows; pending.count > 0; await this.pager.fetch()) {

@@ -36,7 +36,10 @@ const SPARE = 12;
  * - every pair that losses alone could wake by `horizon` has a mark that comes due no later than it does.
  */
 export class Front {
+  /** Its list has to be made again. */
   isChanged = false;
+  /** The groups of the members' bit rows that decided its list. Null if any member's might have. */
+  witnesses: number[] | null = null;
   /** The partition has lost a slice that `losses` does not count, so its floors are too high. */
   hasLostSlices = false;
   bound = 0;
@@ -46,6 +49,8 @@ export class Front {
   private group = NONE;
   private start = 0;
   private hasLists = false;
+  /** Whether `awake` is as `keepBest` left it, and so are its pairs. */
+  private isTidy = false;
   /** By slot of the extent. */
   private marks = Buffer.alloc(0);
   /** An entry whose mark is not AWAKE is outdated. */
@@ -68,18 +73,23 @@ export class Front {
   /** The partition's pairs are `group`, or NONE. If they have moved, the lists are void. */
   follow(group: number): void {
     const serial = group < 0 ? 0 : this.field.pairs.serialOf(group);
-    if (serial !== this.serial) this.hasLists = false;
+    if (serial !== this.serial) this.forgetLists();
     this.serial = serial;
     this.group = group;
   }
 
   /** Forgets all that it knows. */
   reset(): void {
-    this.hasLists = false;
+    this.forgetLists();
     this.cutoff = null;
   }
 
-  /** Files a pair that is new or has changed. */
+  /** A pair has changed in a way that may harm it. */
+  recheck(row: number): void {
+    if (this.isTidy && this.marks[this.slotOf(row)] === AWAKE) this.disturb();
+  }
+
+  /** Files a pair that is new, or has changed in a way that may help it. */
   place(row: number): void {
     const wakesAt = this.wakingOf(row);
     if (wakesAt <= this.horizon && this.hasLists) this.file(row, wakesAt);
@@ -91,7 +101,8 @@ export class Front {
     this.clearFloorsIfHigh();
     if (!this.hasLists || losses > this.horizon) this.refill();
     while (this.lossesSeen < losses) this.wake(AWAKE + ++this.lossesSeen - this.origin);
-    this.keepBest(screen);
+    if (!this.isTidy) this.keepBest(screen);
+    this.isTidy = true;
     return this.awake;
   }
 
@@ -112,6 +123,7 @@ export class Front {
   park(row: number, shared: number): void {
     this.setFloor(row, this.field.losses + shared);
     this.marks[this.slotOf(row)] = UNLISTED;
+    this.isTidy = false;
     this.place(row);
   }
 
@@ -121,9 +133,20 @@ export class Front {
     this.depth = Math.max(used, limit) + (limit >> 1) + SPARE;
   }
 
+  private disturb(): void {
+    this.isTidy = false;
+    this.isChanged = true;
+  }
+
+  private forgetLists(): void {
+    this.hasLists = false;
+    this.disturb();
+  }
+
   private file(row: number, wakesAt: number): void {
     if (!this.isContender(row)) return;
     const mark = wakesAt <= this.field.losses ? AWAKE : AWAKE + ((wakesAt - this.origin) | 0);
+    if (mark === AWAKE) this.disturb();
     const slot = this.slotOf(row);
     const listed = this.marks[slot];
     if (listed !== UNLISTED && listed <= mark) return;
@@ -142,6 +165,7 @@ export class Front {
     this.awake = [];
     this.veterans = 0;
     this.hasLists = true;
+    this.isTidy = false;
     const slots = group < 0 ? 0 : pairs.slotsOf(group);
     this.marks = this.marks.length === slots ? this.marks.fill(UNLISTED) : Buffer.alloc(slots);
     if (group < 0) return;

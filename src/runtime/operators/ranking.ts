@@ -15,6 +15,10 @@ import { type Field, Front, type Screen } from './front.js';
 import { StoredOperator, type Wiring } from './operator.js';
 import { RankedWriter } from './ranked-writer.js';
 
+/** What a change may do to its pair: wake it or move it up the order, or the opposite. */
+const HELPS = 1;
+const HARMS = 2;
+
 /** A top-N whose filter, `shared slices - equal <= bound`, is tested lazily and in order, once a commit. */
 export class Ranking extends StoredOperator {
   private readonly pairs: StoredMap;
@@ -134,7 +138,6 @@ export class Ranking extends StoredOperator {
       if (countAt >= 0) most = Math.max(most, ++cleared.words[countAt]);
     }
     if (most > 0) await this.addLosses(most);
-    this.allChanged ||= end > 0;
   }
 
   private async takeSettings(settings: StoredMap, changes: Rows): Promise<void> {
@@ -156,19 +159,22 @@ export class Ranking extends StoredOperator {
         while (this.recentFronts.length < group) this.recentFronts.push(undefined);
         this.recentFronts[group] = front;
       }
-      front.isChanged = true;
       for (; index < count && groups[index] === group; index++) {
-        if (this.mayHelp(changes.words, first + index * changes.width)) front.place(rows[index]);
+        const effect = this.effectOf(changes.words, first + index * changes.width);
+        if (effect & HELPS) front.place(rows[index]);
+        if (effect & HARMS) front.recheck(rows[index]);
       }
     }
   }
 
-  /** Whether a change could wake its pair, or move it up the order. */
-  private mayHelp(change: Float64Array, at: number): boolean {
-    if (this.hasRisingSum) return true;
+  private effectOf(change: Float64Array, at: number): number {
     const { countAt, equalAt } = this.field;
-    for (let offset = countAt; offset <= equalAt; offset++) if (change[at + offset] > 0) return true;
-    return false;
+    let effect = this.hasRisingSum ? HELPS | HARMS : 0;
+    for (let offset = at + countAt; offset <= at + equalAt; offset++) {
+      if (change[offset] > 0) effect |= HELPS;
+      else if (change[offset] < 0) effect |= HARMS;
+    }
+    return effect;
   }
 
   private async addLosses(count: number): Promise<void> {
@@ -188,7 +194,12 @@ export class Ranking extends StoredOperator {
   }
 
   private async settle(): Promise<void> {
-    let pending = this.fronts.flatMap((front, number) => (front && (front.isChanged || this.allChanged) ? number : []));
+    const hasFlipped = this.memberBits.flipTest();
+    let pending: number[] = [];
+    for (const [number, front] of this.fronts.entries()) {
+      if (front && (front.isChanged || this.allChanged || hasFlipped(front.witnesses))) pending.push(number);
+    }
+    this.memberBits.forgetFlips();
     this.allChanged = false;
     if (pending.length === 0) return;
     await this.resume();
@@ -203,23 +214,24 @@ export class Ranking extends StoredOperator {
   private rank(number: number, front: Front): boolean {
     const { words: key, width } = this.keys;
     const at = number * width;
-    const bitRow = this.partitionBits.map.rowOf(key, at);
+    const bits = this.partitionBits.open(key, at);
     const settings = this.settingsOf(key, at);
     let passed: number[] | null = [];
     front.follow(this.pairs.open(key, at));
-    if (bitRow >= 0 && settings && settings[width] !== NULL) {
+    if (bits >= 0 && settings && settings[width] !== NULL) {
       const bound = settings[width];
       front.bound = isHandle(bound) ? Number(this.wiring.linker.scalars.toBigInt(bound)) : bound;
-      this.partitionBits.read(bitRow, this.ring);
+      this.partitionBits.read(bits, this.ring);
       passed = this.test(front, key, at);
       if (!passed) return false;
     } else {
       front.clearFloorsIfHigh();
       front.reset();
+      front.witnesses = [];
     }
     this.show(key, at, passed, settings ?? NO_KEY);
     front.isChanged = false;
-    if (bitRow === NONE) {
+    if (bits === NONE) {
       front.follow(NONE);
       this.fronts[number] = null;
       this.keys.remove(number);
@@ -233,12 +245,15 @@ export class Ranking extends StoredOperator {
     const passed: number[] = [];
     let waits = false;
     let used = 0;
+    const witnesses: number[] = [];
     for (const row of front.contenders(this.screen)) {
       if (passed.length === limit * 2) break;
-      const shared = this.sharedBy(row);
+      const bits = this.bitsOf(row);
+      const shared = this.sharedWith(bits);
       if (this.parksIfOver(front, row, shared)) continue;
       used++;
-      waits ||= shared === ON_DISK;
+      waits ||= bits === ON_DISK;
+      if (shared > 0) witnesses.push(bits);
       const count = shared - pairs.words[row + equalAt];
       if (shared > 0 && (this.filters.length === 0 || this.passesFilters(row, key, at, count))) passed.push(row, count);
     }
@@ -248,16 +263,19 @@ export class Ranking extends StoredOperator {
       return this.test(front, key, at);
     }
     front.settle(used);
+    front.witnesses = witnesses.length === used ? witnesses : null;
     return passed;
   }
 
-  private readonly screen: Screen = (front, row) => this.parksIfOver(front, row, this.sharedBy(row));
+  private readonly screen: Screen = (front, row) => this.parksIfOver(front, row, this.sharedWith(this.bitsOf(row)));
 
-  /** How many of the slices in `ring` the pair's member was seen in, or ON_DISK. */
-  private sharedBy(row: number): number {
-    const bitRow = this.memberBits.map.rowOf(this.field.pairs.words, row + this.keys.width);
-    if (bitRow < 0) return bitRow === NONE ? 0 : ON_DISK;
-    return this.memberBits.countShared(bitRow, this.ring);
+  private bitsOf(pair: number): number {
+    return this.memberBits.open(this.field.pairs.words, pair + this.keys.width);
+  }
+
+  /** How many of the slices in `ring` a member was seen in. */
+  private sharedWith(bits: number): number {
+    return bits < 0 ? 0 : this.memberBits.countShared(bits, this.ring);
   }
 
   private parksIfOver(front: Front, row: number, shared: number): boolean {
