@@ -28,11 +28,11 @@ const scenarioOf = (profile: Scenario['profile'], objects: number, days: number,
   watches,
 });
 
-const FULL = {
+const FULL: Record<'city' | 'uniform' | 'deep' | 'wide' | 'kafka', Scenario> & { paths: Scenario[] } = {
   city: scenarioOf('city', 8000, 9, 1000),
   uniform: scenarioOf('uniform', 8000, 9, 100),
   deep: scenarioOf('city', 80_000, 9, 1000),
-  wide: scenarioOf('uniform', 8_000_000, 3 / 96, 20),
+  wide: { ...scenarioOf('uniform', 8_000_000, 3 / 96, 20), memoryGb: 4 },
   kafka: scenarioOf('city', 8000, 0.25, 1000),
   paths: [scenarioOf('city', 40, 0.5, 40), scenarioOf('city', 400, 3, 40)],
 };

@@ -7,6 +7,8 @@ export interface Scenario extends WorkloadOptions {
   watches: number;
   /** Only so many records arrive. Fewer `days` would be no prefix, as a workload's last slice takes all that are late. */
   prefix?: number;
+  /** In place of the default `--memory`. */
+  memoryGb?: number;
 }
 
 export interface Timing {
@@ -59,8 +61,8 @@ export function assertSameLists(own: TopRow[][], other: TopRow[][], what: string
   console.log(`  ${what}: ${whole(other.length)} lists agree, with ${whole(rows)} rows`);
 }
 
-export const describe = ({ profile, objects, days, watches }: Scenario): string =>
-  `${profile}, ${whole(objects)} objects, ${days < 1 ? `${sliceCount(days)} slices` : `${days} days`}, ${whole(watches)} watches`;
+export const describe = ({ profile, objects, days, watches, memoryGb }: Scenario): string =>
+  `${profile}, ${whole(objects)} objects, ${days < 1 ? `${sliceCount(days)} slices` : `${days} days`}, ${whole(watches)} watches${memoryGb ? `, --memory ${memoryGb}GB` : ''}`;
 
 export const whole = (number: number): string => Math.round(number).toLocaleString('en');
 export const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);

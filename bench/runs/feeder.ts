@@ -21,7 +21,7 @@ export interface Answer {
 export type Fed = Awaited<ReturnType<typeof run>>;
 
 async function run({ data, scenario, budget, registered, scanned }: Job) {
-  const cotrail = await open(data);
+  const cotrail = await open(data, { memoryBytes: scenario.memoryGb && scenario.memoryGb * 2 ** 30 });
   const stored = async (): Promise<{ rows: number; diskBytes: number }> => {
     const { tables, diskBytes } = await cotrail.status();
     return { rows: tables.find(({ name }) => name === 'locations')?.rows ?? 0, diskBytes };

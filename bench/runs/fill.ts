@@ -52,7 +52,8 @@ async function feedAndKill(job: Job): Promise<Fed> {
 
 function restart(data: string, scenario: Scenario, fed: Fed, validates: boolean): Promise<number> {
   const [start, watched] = [performance.now(), watchedNames(scenario)];
-  return withListener(serve(data), async (client) => {
+  const flags = scenario.memoryGb ? ['--memory', `${scenario.memoryGb}GB`] : [];
+  return withListener(serve(data, ...flags), async (client) => {
     await listsFrom(client, watched.slice(0, 1));
     const seconds = (performance.now() - start) / 1000;
     assertSameLists(await listsFrom(client, watched), fed.lists, `serving ${seconds.toFixed(1)} s after kill -9`);

@@ -5,7 +5,7 @@ import { allDropped } from '../collisions/ranking.js';
 import { scanStored, validateLists } from '../collisions/scan-stored.js';
 import { COMPANIONS, DEFAULT_MAX_MISMATCHES, LOCATIONS, WATCHES } from '../collisions/schema.js';
 import type { ScanOptions, ScanResult, TopRow } from '../collisions/types.js';
-import type { Chunk, EngineApi, Snapshot } from '../engine/api.js';
+import type { Chunk, EngineApi, Entities, Snapshot } from '../engine/api.js';
 import { MAX_DIFFERENCES, type Validation } from '../service/api.js';
 import { bestOf, rowsOf } from './merger.js';
 import type { Head, Question, Ranked } from './messages.js';
@@ -138,5 +138,13 @@ function onlyOf(snapshot: Snapshot, isKept: (no: string) => boolean): Snapshot {
       yield { count: keptWeights.length, columns: columns.map(kept), weights: keptWeights };
     }
   }
-  return { ...snapshot, scan };
+  async function* entities(...parameters: Parameters<Snapshot['entities']>): AsyncIterable<Entities> {
+    for await (const all of snapshot.entities(...parameters)) {
+      const isListed = (_: number, index: number): boolean => index < all.count && keeps(all.words[index]);
+      const words = all.words.filter(isListed);
+      const [starts, ends] = [all.starts.filter(isListed), all.ends.filter(isListed)];
+      yield { count: words.length, words, starts, ends, column: (...range) => all.column(...range) };
+    }
+  }
+  return { ...snapshot, scan, entities };
 }

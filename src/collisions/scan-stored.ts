@@ -37,7 +37,7 @@ async function tallyWithin(tally: Tally, snapshot: Snapshot, bounds: Bounds, opt
   if (sliceMs === storedMs && from % storedMs === 0 && until % storedMs === 0) {
     const waiting = slices.values();
     const addInTurn = async (): Promise<void> => {
-      for (const slice of waiting) await tally.addSlice((entity) => snapshot.scan(LOCATIONS, { slice, entity }));
+      for (const slice of waiting) await tally.addSlice((entity) => snapshot.entities(LOCATIONS, slice, entity));
     };
     await Promise.all(Array.from({ length: SLICES_AT_ONCE }, addInTurn));
     return;

@@ -1,5 +1,5 @@
 /** Sorts records that come in any order into slices, and each slice by object, as the scan needs them. */
-import type { Records } from './tally.js';
+import type { Entities } from '../engine/api.js';
 
 /** One slice's records in order of arrival, at 20 bytes each. */
 class Bucket {
@@ -68,7 +68,7 @@ export class Slicer {
   }
 
   /** Hands over the slices that end by `time`. Text numbers are below `textCount`. */
-  *takeUntil(time: number, textCount: number): Iterable<Records> {
+  *takeUntil(time: number, textCount: number): Iterable<Entities> {
     if (this.cursors.length < textCount) this.cursors = new Int32Array(textCount);
     for (const bucket of this.removeUntil(time)) yield this.byObject(bucket.hasDeletes ? bucket.netted() : bucket);
   }
@@ -83,25 +83,30 @@ export class Slicer {
   }
 
   /** A counting sort that touches only the objects present. */
-  private byObject({ count, words, times }: Bucket): Records {
+  private byObject({ count, words, times }: Bucket): Entities {
     const { cursors } = this;
     const objects: number[] = [];
     for (let row = 0; row < count; row++) if (cursors[words[row * 3]]++ === 0) objects.push(words[row * 3]);
-    let start = 0;
-    for (const object of objects) {
-      start += cursors[object];
-      cursors[object] = start - cursors[object];
+    const bounds = new Int32Array(objects.length + 1);
+    for (const [index, object] of objects.entries()) {
+      bounds[index + 1] = bounds[index] + cursors[object];
+      cursors[object] = bounds[index];
     }
-    const columns = Array.from({ length: 4 }, () => new Float64Array(count));
-    const [no, ct, lac, ci] = columns;
+    const columns = Array.from({ length: 3 }, () => new Float64Array(count));
+    const [ct, lac, ci] = columns;
     for (let row = 0; row < count; row++) {
       const to = cursors[words[row * 3]]++;
-      no[to] = words[row * 3];
       ct[to] = times[row];
       lac[to] = words[row * 3 + 1];
       ci[to] = words[row * 3 + 2];
     }
     for (const object of objects) cursors[object] = 0;
-    return { count, columns };
+    return {
+      count: objects.length,
+      words: Float64Array.from(objects),
+      starts: bounds,
+      ends: bounds.subarray(1),
+      column: (column) => columns[column - 1],
+    };
   }
 }

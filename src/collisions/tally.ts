@@ -3,13 +3,8 @@
  * records. It shares no logic with the compiler, so that their agreement means something.
  */
 import { setImmediate } from 'node:timers/promises';
-import type { Words } from '../engine/api.js';
-
-/** Records of one slice, as the words of no, ct, lac and ci. An object's records are adjacent. */
-export interface Records {
-  count: number;
-  columns: Float64Array[];
-}
+import type { Entities, Words } from '../engine/api.js';
+import { Marks } from './marks.js';
 
 export type Names = Pick<Words, 'textCount' | 'text' | 'findText' | 'compareText'>;
 
@@ -19,43 +14,12 @@ export interface Candidate {
   mismatches: number;
 }
 
-/** Gives a slice's records, each time it is called. Where it is given an object, it may leave out the others'. */
-export type ReadSlice = (object?: number) => AsyncIterable<Records> | Iterable<Records>;
+/** Gives a slice's records by object, each time it is called. Where it is given an object, it may leave out the others'. */
+export type ReadSlice = (object?: number) => AsyncIterable<Entities> | Iterable<Entities>;
 
-/** Where the watched objects were in one slice. */
-class Marks {
-  /** Quadruples of lac, ci, watch and the next mark in the same bucket. */
-  readonly visits: number[] = [];
-  /** Triples of watch, lac and ci: the last place of each watch that was seen. */
-  readonly lastPlaces: number[] = [];
-
-  /** Chains the marks by place, leaving out repeats. A watch's marks are adjacent, so its own lead any chain. */
-  index(): { buckets: Int32Array; visits: Int32Array; lastPlaces: Int32Array } {
-    const visits = Int32Array.from(this.visits);
-    const buckets = new Int32Array(2 ** Math.ceil(Math.log2(visits.length + 1024))).fill(-1);
-    for (let mark = 0; mark < visits.length; mark += 4) {
-      const bucket = hashPlace(visits[mark], visits[mark + 1]) & (buckets.length - 1);
-      let repeat = false;
-      for (let own = buckets[bucket]; own >= 0 && visits[own + 2] === visits[mark + 2]; own = visits[own + 3]) {
-        repeat ||= visits[own] === visits[mark] && visits[own + 1] === visits[mark + 1];
-      }
-      if (repeat) continue;
-      visits[mark + 3] = buckets[bucket];
-      buckets[bucket] = mark;
-    }
-    return { buckets, visits, lastPlaces: Int32Array.from(this.lastPlaces) };
-  }
-}
-
-const hashPlace = (lac: number, ci: number): number => (Math.imul(lac, 0x9e3779b1) + ci) | 0;
-
-/** Most rows are passed over here. The loop stands alone because it then compiles to much less. */
-function nextMarked(buckets: Int32Array, lac: Float64Array, ci: Float64Array, from: number, count: number): number {
-  const mask = buckets.length - 1;
-  let row = from;
-  while (row < count && buckets[hashPlace(lac[row] | 0, ci[row] | 0) & mask] < 0) row++;
-  return row;
-}
+const [CT, LAC, CI] = [1, 2, 3];
+/** The scan shares its thread with ingest, and lets it in after this many records, or this many counts of pairs. */
+const WORK_A_TURN = 1 << 18;
 
 /** Counts collisions and mismatches between some watched objects and everyone. */
 export class Tally {
@@ -67,6 +31,7 @@ export class Tally {
   /** By text number, then by watch. */
   private readonly collisions: Uint32Array;
   private readonly mismatches: Uint32Array;
+  private work = 0;
 
   /** `watched` holds distinct text numbers, or -1 for an object that no record names. */
   constructor(
@@ -82,16 +47,17 @@ export class Tally {
 
   /** Several slices may be added at once. */
   async addSlice(read: ReadSlice): Promise<void> {
-    const marks = new Marks();
-    for await (const records of read(this.watched.length === 1 ? this.watched[0] : undefined))
-      this.mark(records, marks);
-    const { buckets, visits, lastPlaces } = marks.index();
-    for await (const records of read()) {
-      this.records += records.count;
-      if (lastPlaces.length === 0) continue;
-      this.countCollisions(records, buckets, visits);
-      this.countMismatches(records, lastPlaces);
-      // The scan shares its thread with ingest.
+    const marks = new Marks(this.watched.length);
+    for await (const objects of read(this.watched.length === 1 ? this.watched[0] : undefined))
+      this.mark(objects, marks);
+    marks.index();
+    for await (const objects of read()) {
+      const before = this.records;
+      this.countAsApart(objects, marks.watches);
+      if (marks.watches.length > 0) this.countMeetings(objects, marks);
+      this.work += this.records - before + objects.count * marks.watches.length;
+      if (this.work < WORK_A_TURN) continue;
+      this.work = 0;
       await setImmediate();
     }
   }
@@ -107,77 +73,78 @@ export class Tally {
     return found;
   }
 
-  private mark({ count, columns }: Records, marks: Marks): void {
-    const [no, , lac, ci] = columns;
-    for (let first = this.nextWatched(no, 0, count), end = 0; first < count; first = this.nextWatched(no, end, count)) {
-      const watch = this.watchOf[no[first]] - 1;
-      for (end = first; end < count && no[end] === no[first]; end++) marks.visits.push(lac[end], ci[end], watch, -1);
-      const last = this.lastOf(columns, first, end);
-      marks.lastPlaces.push(watch, lac[last], ci[last]);
+  private mark(objects: Entities, marks: Marks): void {
+    const { count, words, starts, ends } = objects;
+    for (let index = 0; index < count; index++) {
+      const watch = this.watchOf[words[index] | 0] - 1;
+      if (watch < 0) continue;
+      const [first, end] = [starts[index], ends[index]];
+      const [ct, lac, ci] = [CT, LAC, CI].map((column) => objects.column(column, first, end));
+      for (let row = first; row < end; row++) marks.addVisit(watch, lac[row], ci[row]);
+      const last = this.lastOf(ct, lac, ci, first, end);
+      marks.addLastPlace(watch, lac[last], ci[last]);
       this.seen[watch] = 1;
     }
   }
 
-  private nextWatched(no: Float64Array, from: number, count: number): number {
-    const { watchOf } = this;
-    let row = from;
-    while (row < count && watchOf[no[row] | 0] === 0) row++;
-    return row;
+  /** Counts a mismatch for everyone. `countMeetings` takes it back from the few who ended where the watch did. */
+  private countAsApart({ count, words, starts, ends }: Entities, watches: number[]): void {
+    const { mismatches } = this;
+    const width = this.watched.length;
+    let records = 0;
+    for (let index = 0; index < count; index++) {
+      const pairs = (words[index] | 0) * width;
+      for (let at = 0; at < watches.length; at++) mismatches[pairs + watches[at]]++;
+      records += ends[index] - starts[index];
+    }
+    this.records += records;
   }
 
-  private countCollisions({ count, columns }: Records, buckets: Int32Array, visits: Int32Array): void {
-    const [no, , lac, ci] = columns;
-    const { collisions } = this;
-    const width = this.watched.length;
-    /** By watch: the object whose collision in this slice was counted last. */
-    const counted = new Int32Array(width).fill(-1);
-    for (
-      let row = nextMarked(buckets, lac, ci, 0, count);
-      row < count;
-      row = nextMarked(buckets, lac, ci, row + 1, count)
-    ) {
-      if (row > 0 && no[row] === no[row - 1] && ci[row] === ci[row - 1] && lac[row] === lac[row - 1]) continue;
-      const object = no[row] | 0;
-      const area = lac[row] | 0;
-      const cell = ci[row] | 0;
-      for (let mark = buckets[hashPlace(area, cell) & (buckets.length - 1)]; mark >= 0; mark = visits[mark + 3]) {
-        const watch = visits[mark + 2];
-        if (visits[mark] !== area || visits[mark + 1] !== cell || counted[watch] === object) continue;
-        counted[watch] = object;
-        collisions[object * width + watch]++;
-      }
+  /** Only one column is read of the records that are in no watched cell, which are nearly all. */
+  private countMeetings(objects: Entities, marks: Marks): void {
+    const { count, words, starts, ends } = objects;
+    const rows = count === 0 ? 0 : ends[count - 1];
+    const ci = objects.column(CI, 0, rows);
+    for (let index = 0, row = marks.nextInCells(ci, 0, rows); row < rows; row = marks.nextInCells(ci, row, rows)) {
+      while (ends[index] <= row) index++;
+      const first = starts[index];
+      if (row >= first) this.countMeetingsOf(words[index] | 0, objects, ci, first, ends[index], marks);
+      row = row >= first ? ends[index] : first;
     }
   }
 
-  private countMismatches({ count, columns }: Records, lastPlaces: Int32Array): void {
-    const [no, ct, lac, ci] = columns;
-    const { mismatches } = this;
-    const width = this.watched.length;
-    for (let first = 0, end = 1; first < count; first = end++) {
-      let ascending = true;
-      for (const object = no[first]; end < count && no[end] === object; end++)
-        if (ct[end] <= ct[end - 1]) ascending = false;
-      const last = ascending ? end - 1 : this.lastOf(columns, first, end);
-      const pairs = (no[first] | 0) * width;
-      const area = lac[last] | 0;
-      const cell = ci[last] | 0;
-      for (let at = 0; at < lastPlaces.length; at += 3) {
-        if (lastPlaces[at + 2] !== cell || lastPlaces[at + 1] !== area) mismatches[pairs + lastPlaces[at]]++;
+  private countMeetingsOf(
+    object: number,
+    objects: Entities,
+    ci: Float64Array,
+    first: number,
+    end: number,
+    marks: Marks,
+  ): void {
+    const lac = objects.column(LAC, first, end);
+    const pairs = object * this.watched.length;
+    const last = this.lastOf(objects.column(CT, first, end), lac, ci, first, end);
+    for (let row = first; row < end; row++) {
+      if (row !== last && row > first && ci[row] === ci[row - 1] && lac[row] === lac[row - 1]) continue;
+      const area = lac[row] | 0;
+      const cell = ci[row] | 0;
+      for (let mark = marks.firstAt(area, cell); mark >= 0; mark = marks.nextAt(mark, area, cell)) {
+        const watch = marks.watchOf(mark);
+        if (marks.isFirstMeeting(watch, object)) this.collisions[pairs + watch]++;
+        if (row === last && marks.endedAt(watch, area, cell)) this.mismatches[pairs + watch]--;
       }
     }
   }
 
   /** The row with the greatest time, and then the greatest place. */
-  private lastOf(columns: Float64Array[], first: number, end: number): number {
-    const ct = columns[1];
+  private lastOf(ct: Float64Array, lac: Float64Array, ci: Float64Array, first: number, end: number): number {
+    const { names } = this;
     let last = first;
     for (let row = first + 1; row < end; row++) {
-      if (ct[row] > ct[last] || (ct[row] === ct[last] && this.isGreaterPlace(columns, row, last))) last = row;
+      if (ct[row] < ct[last]) continue;
+      if (ct[row] > ct[last] || (names.compareText(lac[row], lac[last]) || names.compareText(ci[row], ci[last])) > 0)
+        last = row;
     }
     return last;
-  }
-
-  private isGreaterPlace([, , lac, ci]: Float64Array[], a: number, b: number): boolean {
-    return (this.names.compareText(lac[a], lac[b]) || this.names.compareText(ci[a], ci[b])) > 0;
   }
 }

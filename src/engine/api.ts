@@ -45,6 +45,17 @@ export interface Chunk {
   weights: Float64Array;
 }
 
+/** Some of one slice's rows, by *entity*: the first column of the primary key, the time column aside. */
+export interface Entities {
+  count: number;
+  /** For each entity: its word, its first row, and the row after its last. Rows between entities are to be ignored. */
+  words: Float64Array;
+  starts: Int32Array;
+  ends: Int32Array;
+  /** Another declared column, by row. It is unpacked on demand, so only the rows that have been asked for are there. */
+  column(column: number, from: number, until: number): Float64Array;
+}
+
 /** Text numbers are small integers, fit to index an array. */
 export interface Words {
   /** Above every text number in use. */
@@ -70,12 +81,10 @@ export interface Snapshot {
   window(table: string): Window | null;
   /** The start of each slice of a windowed table that may hold rows, oldest first. */
   slices(table: string): number[];
-  /**
-   * All rows, or one slice's, in bounded chunks, each of which is overwritten by the next. A slice's rows that share
-   * the first column of the primary key (the time column aside) are adjacent and in one chunk; `entity` asks only
-   * for those that have this word there.
-   */
-  scan(relation: string, only?: { slice?: number; entity?: number }): AsyncIterable<Chunk>;
+  /** All rows, or one slice's, in bounded chunks, each of which is overwritten by the next. */
+  scan(relation: string, only?: { slice: number }): AsyncIterable<Chunk>;
+  /** One slice of a windowed table that has a primary key, or just one entity of it. Each part is overwritten by the next. */
+  entities(table: string, slice: number, entity?: number): AsyncIterable<Entities>;
   release(): void;
 }
 

@@ -6,10 +6,12 @@ import type { Part } from '../runtime/dataflow.js';
 import type { Groups } from '../runtime/maps/groups.js';
 import { scanGroups } from '../runtime/maps/merge.js';
 import type { Run } from '../runtime/maps/run.js';
-import { NO_KEY, Rows } from '../runtime/rows.js';
+import { Rows } from '../runtime/rows.js';
 import { sliceAt } from './admission.js';
 import type { Chunk, Reader, Snapshot, Words } from './api.js';
+import { entitiesOf } from './entities.js';
 import type { State } from './state.js';
+import type { Table } from './table.js';
 
 interface Readable {
   columns: Column[];
@@ -124,6 +126,7 @@ async function select(state: State, relation: string, equals: Record<string, Val
 
 function snapshotOf(state: State, relations: string[]): Snapshot {
   const frozen = new Map(relations.map((name) => [name, freeze(state, name)]));
+  const { tables } = state;
   const windows = new Map([...state.tables].map(([name, table]) => [name, table.window]));
   const frozenOf = (name: string): ReturnType<typeof freeze> => {
     const relation = frozen.get(name);
@@ -136,12 +139,16 @@ function snapshotOf(state: State, relations: string[]): Snapshot {
     words: wordsOf(state),
     window: (table) => windows.get(table) ?? null,
     slices: (table) => frozenOf(table).map(({ slice }) => slice),
-    async *scan(relation, { slice: wanted, entity } = {}) {
-      const prefix = wanted === undefined || entity === undefined ? NO_KEY : Float64Array.of(wanted, entity);
+    async *scan(relation, only) {
       for (const { slice, runs, toChunk } of frozenOf(relation)) {
-        if (wanted !== undefined && slice !== wanted) continue;
-        for await (const groups of scanGroups(state.pager, runs, prefix)) yield toChunk(groups);
+        if (only && slice !== only.slice) continue;
+        for await (const groups of scanGroups(state.pager, runs)) yield toChunk(groups);
       }
+    },
+    entities(table, slice, entity) {
+      const runs = frozenOf(table).find((other) => other.slice === slice)?.runs ?? [];
+      const { offsets } = tables.get(table) as Table;
+      return entitiesOf(state.pager, runs, offsets, entity === undefined ? null : Float64Array.of(slice, entity));
     },
     release: state.holds.take(),
   };

@@ -100,6 +100,11 @@ export class Block {
       this.column(keys.width + index).unpack(first, last, cells[index], to, 1);
   }
 
+  /** Puts the rows from `first` up to `last` of one column after the group's at their numbers in `cells`. */
+  unpackCells(column: number, first: number, last: number, cells: Float64Array): void {
+    this.column(column + 2).unpack(first, last, cells, first, 1);
+  }
+
   private column(index: number, into = reader): PackedColumn {
     return into.open(this.view, this.view.getInt32(4 + index * 4, true));
   }

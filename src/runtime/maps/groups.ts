@@ -1,4 +1,4 @@
-import { copyWords, grown, Rows, roomFor } from '../rows.js';
+import { copyWords, grown, Rows } from '../rows.js';
 
 export interface Shape {
   width: number;
@@ -30,8 +30,7 @@ export class Groups {
   /** Adds `count` rows for the caller to fill, and returns the number of the first. */
   addRows(count: number): number {
     this.rowCount += count;
-    if (this.rowCount > this.cells[0].length)
-      this.cells = this.cells.map((cells) => grown(cells, roomFor(this.rowCount)));
+    if (this.rowCount > this.cells[0].length) this.cells = this.cells.map((cells) => grown(cells, this.rowCount * 2));
     return this.rowCount - count;
   }
 

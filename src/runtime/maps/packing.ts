@@ -149,7 +149,9 @@ export class PackedColumn {
   unpack(from: number, until: number, target: Float64Array, first: number, stride: number): void {
     const { view, start, bits, base, step } = this;
     const end = first + (until - from) * stride;
-    if (bits === 0) {
+    if (bits === 0 && stride === 1 && until - from > 64) {
+      target.fill(base, first, end);
+    } else if (bits === 0) {
       for (let to = first; to < end; to += stride) target[to] = base;
     } else if (bits === WHOLE || this.infinity !== NO_INFINITY) {
       for (let index = from, to = first; to < end; index++, to += stride) target[to] = this.at(index);

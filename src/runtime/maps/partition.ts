@@ -37,6 +37,8 @@ const MAX_UNPATCHED_ROWS = 4;
 /** Putting this many keys in a filter costs about as much as searching the runs for one. */
 const KEYS_PER_SEARCH = 16;
 const MIN_FILTERED_ENTRIES = 256;
+/** Merging more than this would hold up commits for too long. */
+const MAX_RESTING_ENTRIES = 1 << 21;
 
 const SPAN_GROUPS = new Int32Array(SPAN);
 const SPAN_ABSENT = new Int32Array(SPAN);
@@ -48,18 +50,21 @@ export const newTable = (spec: MapSpec, like?: GroupTable): GroupTable =>
 
 export class Partition implements Resident {
   lastUsed = 0;
+  changes = 0;
   reloads = 0;
   /** Oldest first. */
   runs: Run[] = [];
   loaded: GroupTable | null = null;
   /** Whether the table has every group, so that a key which is not in it is nowhere. */
   isComplete = true;
-  /** Whether its table has gone unused since the last checkpoint. */
-  isIdle = false;
+  /** How many checkpoints have ended since its table was last used. */
+  idleFor = 0;
   readonly shape: Shape;
   private filter: KeyFilter | null = null;
   /** How many rows have been looked for in the runs or the filter. */
   private searches = 0;
+  /** How long it must be idle before its runs are made one. */
+  private patience = 1;
 
   constructor(
     private readonly spec: MapSpec,
@@ -80,7 +85,7 @@ export class Partition implements Resident {
   /** If there is none yet, it takes `empty`. */
   table(empty?: GroupTable): GroupTable {
     this.use();
-    this.isIdle = false;
+    this.idleFor = 0;
     if (this.loaded) return this.loaded;
     this.loaded = empty ?? newTable(this.spec);
     return this.loaded;
@@ -139,6 +144,18 @@ export class Partition implements Resident {
   forgetFilter(): void {
     this.filter = null;
     this.searches = 0;
+  }
+
+  /**
+   * For a slice that the feed has left behind. As one run it is quicker to search and to scan. Each time it takes
+   * longer to be trusted, so that stray late rows do not have it rewritten again and again.
+   */
+  async rest(): Promise<void> {
+    await this.evictTable();
+    this.forgetFilter();
+    if (this.runs.length < 2 || this.idleFor < this.patience || this.entriesFrom(0) > MAX_RESTING_ENTRIES) return;
+    this.patience *= 4;
+    await this.save('all');
   }
 
   /** Fills `rows` with a group as the runs have it. Returns false if it has had to request blocks instead. */

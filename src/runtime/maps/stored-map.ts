@@ -92,6 +92,7 @@ export class StoredMap {
       const at = row * width;
       count = this.spanFrom(changes, row);
       const table = this.tableOf(words, at);
+      (this.partitionOf(words, at) as Partition).changes += count;
       const span = { table, at, count, groups: this.spanGroups, rows: this.spanRows };
       table.locate(words, width, span);
       visit(span);
@@ -169,7 +170,7 @@ export class StoredMap {
     const saved: SavedMap = [];
     for (const [slice, partition] of this.partitions) {
       await this.saveOne(partition, merges);
-      partition.isIdle = true;
+      partition.idleFor++;
       if (partition.runs.length === 0) this.drop(slice);
       else saved.push([slice, ...partition.runs.map(({ id }) => id)]);
     }
@@ -211,10 +212,7 @@ export class StoredMap {
   }
 
   private async saveOne(partition: Partition, merges: 'all' | 'similar'): Promise<void> {
-    if (this.isSliced && partition.isIdle) {
-      await partition.evictTable();
-      partition.forgetFilter();
-    }
+    if (this.isSliced && partition.idleFor > 0) await partition.rest();
     await partition.save(merges);
   }
 

@@ -86,7 +86,8 @@ export class Front {
 
   /** A pair has changed in a way that may harm it. */
   recheck(row: number): void {
-    if (this.isTidy && this.marks[this.slotOf(row)] === AWAKE) this.disturb();
+    const isDisturbed = this.isChanged && !this.isTidy;
+    if (!isDisturbed && this.hasLists && this.marks[this.slotOf(row)] === AWAKE) this.disturb();
   }
 
   /** Files a pair that is new, or has changed in a way that may help it. */
