@@ -105,8 +105,10 @@ export async function fill(scenario: Scenario, budget: number, checks: Check[]):
   );
   const scans = checks.includes('scan');
   const scanned = scans ? objects.slice(0, 3) : [];
+  // The job travels as JSON, which has no Infinity.
+  const seconds = Math.min(budget, Number.MAX_VALUE);
   const { fed, restartSeconds } = await withFolder(async (data) => {
-    const fed = await feedAndKill({ data, scenario, budget, registered: objects, scanned });
+    const fed = await feedAndKill({ data, scenario, budget: seconds, registered: objects, scanned });
     const { total } = fed;
     console.log(`  ${whole(total.records)} records, ${whole(rateOf(total))}/s${total.isCutShort ? ', cut short' : ''}`);
     return { fed, restartSeconds: await restart(data, scenario, fed, scans) };

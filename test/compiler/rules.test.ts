@@ -104,6 +104,22 @@ describe('bit rows under a deferred bound', () => {
     expect(plan).toContain('<= 3');
   });
 
+  test('the order may prefer the lower sum', async () => {
+    expect(await check(tables, query({ order: 's.spent' }), draw)).toContain('popcount');
+  });
+
+  test('a partition with only one pair needs no bits', async () => {
+    const lone = `
+      SELECT * FROM (
+        SELECT s.shop, s.spent, row_number() OVER (PARTITION BY s.shop ORDER BY s.spent DESC) AS place
+        FROM (SELECT shop, sum(amount) AS spent FROM sales GROUP BY shop) s
+        JOIN (SELECT h.shop, count(*) AS hours FROM open_hours h
+              JOIN (SELECT DISTINCT slice FROM events) c ON c.slice = h.slice GROUP BY 1) o ON o.shop = s.shop
+        WHERE o.hours < 4
+      ) ranked WHERE place <= 2`;
+    expect(await check(tables, lone, draw)).not.toContain('popcount');
+  });
+
   test('other conditions on the pair are tested with it', async () => {
     const variant = { test: 'o.hours BETWEEN 2 AND 4 AND s.spent > 3', pairing: "(h.shop = 'a') <> (c.who < 9)" };
     expect(await check(tables, query(variant), draw)).toContain('popcount');

@@ -4,6 +4,7 @@ import { countingMap } from '../../src/compiler/program.js';
 import { TextPool } from '../../src/rows/text-pool.js';
 import { Dictionary } from '../../src/runtime/dictionary.js';
 import { addFloat, readFloat } from '../../src/runtime/float-sum.js';
+import { BuddyAllocator } from '../../src/runtime/maps/buddy.js';
 import { KeyTable } from '../../src/runtime/maps/key-table.js';
 import { PackedColumn, packColumn, packedLimit } from '../../src/runtime/maps/packing.js';
 import { Pager } from '../../src/runtime/maps/pager.js';
@@ -202,4 +203,50 @@ test('new rows for large saved groups are written as patches, and once there is 
   const reads = vi.spyOn(partition, 'readSaved');
   await addToEachGroup(110, 120);
   expect(reads.mock.calls.length).toBeLessThan(2000 / 20);
+});
+
+test('a buddy allocator never hands a slot out twice, and joins what comes back', () => {
+  const random = seededRandom(1);
+  const [allocator, taken, held] = [new BuddyAllocator(), new Set(), []];
+  const slotsOf = ([first, order]) => Array.from({ length: 2 ** order }, (_, index) => first + index);
+  for (let step = 0; step < 5000; step++) {
+    if (held.length > 0 && random() < 0.48) {
+      const [stretch] = held.splice(Math.floor(random() * held.length), 1);
+      for (const slot of slotsOf(stretch)) taken.delete(slot);
+      allocator.release(...stretch);
+      continue;
+    }
+    const order = Math.floor(random() ** 2 * 7);
+    held.push([allocator.allocate(order), order]);
+    for (const slot of slotsOf(held.at(-1))) {
+      if (taken.has(slot) || slot >= allocator.top) expect.fail(`step ${step}`);
+      taken.add(slot);
+    }
+  }
+  for (const stretch of held) allocator.release(...stretch);
+  expect(allocator.allocate(Math.floor(Math.log2(allocator.top)))).toBe(0);
+});
+
+test('a group that loses most of its rows gives up its space', async () => {
+  const column = { name: 'n', type: { kind: 'int' }, nullable: false };
+  const spec = countingMap('m', { columns: [column, column], sliceOf: null }, { groupWidth: 1 });
+  const map = new StoredMap(spec, new Pager(new MemoryStore(), 2 ** 30), createScalars(new Dictionary()));
+  const add = (group, from, until, weight) => {
+    const rows = new Rows(3);
+    for (let n = from; n < until; n++) rows.copy(Float64Array.of(group, n, weight), 0);
+    return map.add(rows);
+  };
+  await add(0, 0, 20_000, 1);
+  const table = map.partitions.get(0).loaded;
+  const bytes = table.memoryBytes;
+  await add(0, 3, 20_000, -1);
+  await add(1, 0, 10_000, 1);
+  expect(
+    table
+      .rowsOf(0)
+      .map((row) => table.words[row + 1])
+      .sort(),
+  ).toEqual([0, 1, 2]);
+  expect(table.slotsOf(0)).toBeLessThanOrEqual(64);
+  expect(table.memoryBytes).toBeLessThan(bytes * 1.01);
 });

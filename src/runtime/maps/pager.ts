@@ -10,10 +10,8 @@ import { Run } from './run.js';
 /** What the pager needs of a partition. */
 export interface Resident {
   lastUsed: number;
-  /** How many of its rows have changed of late. The pager lets that fade. */
-  changes: number;
-  /** How many rows it has had to read back into its table. */
-  readonly reloads: number;
+  /** How much its table has been needed of late. The pager lets that fade. */
+  demand: number;
   readonly tableBytes: number;
   readonly filterBytes: number;
   readonly runs: Run[];
@@ -33,8 +31,6 @@ const BLOCK_SHARE = 0.45;
 /** The most that one partition's filter may take. */
 const FILTER_SHARE = 1 / 16;
 const FILTER_PASSES = 16;
-/** In changes to a row that is in memory. */
-const RELOAD_COST = 16;
 
 export function blockKey(run: number, block: number): Buffer {
   const key = Buffer.alloc(11, RUN_PREFIX);
@@ -177,7 +173,7 @@ export class Pager {
     if (this.cachedBytes <= budget) return;
     const residents = [...this.residents.keys()].sort((a, b) => a.lastUsed - b.lastUsed || worthOf(a) - worthOf(b));
     await this.evict(residents, budget);
-    for (const resident of residents) resident.changes = Math.floor(resident.changes / 2);
+    for (const resident of residents) resident.demand = Math.floor(resident.demand / 2);
     this.recount(residents);
   }
 
@@ -236,9 +232,7 @@ export class Pager {
   }
 }
 
-/** A table that is quiet, or only takes new rows, is cheap to do without. One whose rows keep coming back is not. */
-const worthOf = ({ changes, reloads, tableBytes }: Resident): number =>
-  (changes + reloads * RELOAD_COST) / (tableBytes + 1);
+const worthOf = ({ demand, tableBytes }: Resident): number => demand / (tableBytes + 1);
 
 function blockBytesOf({ runs, filterBytes }: Resident): number {
   let bytes = filterBytes;

@@ -37,6 +37,8 @@ const MAX_UNPATCHED_ROWS = 4;
 /** Putting this many keys in a filter costs about as much as searching the runs for one. */
 const KEYS_PER_SEARCH = 16;
 const MIN_FILTERED_ENTRIES = 256;
+/** Without the table, a change that has to read its group back costs about this many that can be patches. */
+const READ_BACK_COST = 16;
 /** Merging more than this would hold up commits for too long. */
 const MAX_RESTING_ENTRIES = 1 << 21;
 
@@ -50,8 +52,7 @@ export const newTable = (spec: MapSpec, like?: GroupTable): GroupTable =>
 
 export class Partition implements Resident {
   lastUsed = 0;
-  changes = 0;
-  reloads = 0;
+  demand = 0;
   /** Oldest first. */
   runs: Run[] = [];
   loaded: GroupTable | null = null;
@@ -100,6 +101,11 @@ export class Partition implements Resident {
     table.openGroups(source, at, 0, 1, SPAN_GROUPS);
     this.reload(table, SPAN_GROUPS[0]);
     return SPAN_GROUPS[0];
+  }
+
+  /** Notes that `count` rows are about to change. */
+  expect(count: number, need: Need): void {
+    this.demand += need === 'group' || this.spec.groupWidth === this.spec.keyWidth ? count * READ_BACK_COST : count;
   }
 
   /** Makes up to `SPAN` rows of an incomplete partition ready to change. Those that wait for a block go to `pending`. */
@@ -243,7 +249,7 @@ export class Partition implements Resident {
 
   private reload(table: GroupTable, group: number): void {
     table.load(group, this.scratch.saved);
-    this.reloads += this.scratch.saved.count;
+    this.demand += this.scratch.saved.count;
   }
 
   private hasKey({ words, width, end }: Rows, key: Float64Array, keyAt: number): boolean {

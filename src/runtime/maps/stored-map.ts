@@ -77,6 +77,7 @@ export class StoredMap {
         const at = row * rows.width;
         count = this.spanFrom(pending, row);
         const partition = this.partitionOf(pending.words, at);
+        partition?.expect(count, need);
         if (!partition || partition.isComplete) continue;
         if (partition.wantsFilter) await partition.buildFilter();
         partition.prepare(pending, at, count, need, missed);
@@ -92,7 +93,6 @@ export class StoredMap {
       const at = row * width;
       count = this.spanFrom(changes, row);
       const table = this.tableOf(words, at);
-      (this.partitionOf(words, at) as Partition).changes += count;
       const span = { table, at, count, groups: this.spanGroups, rows: this.spanRows };
       table.locate(words, width, span);
       visit(span);

@@ -161,8 +161,8 @@ export class Front {
     const { pairs, losses } = this.field;
     this.origin = losses;
     this.lossesSeen = losses;
-    // The spread keeps the partitions from all being read in the same commit.
-    this.horizon = losses + HORIZON + (this.number % HORIZON);
+    // Until the window has filled, no mark could come due. The spread keeps the partitions from all being read at once.
+    this.horizon = losses === 0 ? 0 : losses + HORIZON + (this.number % HORIZON);
     this.awake = [];
     this.veterans = 0;
     this.hasLists = true;

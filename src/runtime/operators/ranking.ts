@@ -1,17 +1,18 @@
 import { rowFunction } from '../../compiler/codegen/expressions.js';
 import { comparator } from '../../compiler/codegen/order.js';
 import { BIGINT } from '../../compiler/expression.js';
-import { type Stage, type StageOf, widthOf } from '../../compiler/program.js';
+import type { Stage, StageOf } from '../../compiler/program.js';
 import { isHandle, NULL } from '../../rows/types.js';
 import type { RowFunction } from '../linker.js';
 import type { Span } from '../maps/group-table.js';
 import { KeyTable } from '../maps/key-table.js';
 import type { NestedTable } from '../maps/nested-table.js';
-import { NONE, ON_DISK } from '../maps/partition.js';
+import { NONE } from '../maps/partition.js';
 import type { StoredMap } from '../maps/stored-map.js';
 import { NO_KEY, Rows } from '../rows.js';
 import { BitRows } from './bit-rows.js';
-import { type Field, Front, type Screen } from './front.js';
+import { BoundTest } from './bound-test.js';
+import { type Field, Front } from './front.js';
 import { StoredOperator, type Wiring } from './operator.js';
 import { RankedWriter } from './ranked-writer.js';
 
@@ -30,9 +31,7 @@ export class Ranking extends StoredOperator {
   private readonly field: Field;
   /** Whether the order prefers the lower of some sum. */
   private readonly hasRisingSum: boolean;
-  private readonly ring: Int32Array;
-  private readonly filters: RowFunction[];
-  private readonly tested: Float64Array;
+  private readonly test: BoundTest;
   /** Numbers the partitions, for `fronts`. */
   private readonly keys: KeyTable;
   private readonly fronts: (Front | null)[] = [];
@@ -54,9 +53,6 @@ export class Ranking extends StoredOperator {
     this.partitionBits = new BitRows(stage.partitionBits, wiring.map(stage.partitionBits.map));
     this.memberBits = new BitRows(stage.memberBits, wiring.map(stage.memberBits.map));
     this.writer = new RankedWriter(this.map, this.output);
-    this.ring = new Int32Array(this.partitionBits.wordCount);
-    this.filters = stage.filters.map((filter) => wiring.linker.link(rowFunction(filter)));
-    this.tested = new Float64Array(widthOf(stage.pairs) + 1);
     this.keys = new KeyTable(groupWidth, columns.slice(0, groupWidth));
     this.hasRisingSum = stage.order.some(({ column, descending }) => column >= columns.length && !descending);
     this.field = {
@@ -68,6 +64,8 @@ export class Ranking extends StoredOperator {
       limit: stage.limit,
       losses: 0,
     };
+    const filters = stage.filters.map((filter) => wiring.linker.link<RowFunction>(rowFunction(filter)));
+    this.test = new BoundTest(this.field, this.memberBits, filters);
   }
 
   async expire(table: string): Promise<void> {
@@ -221,8 +219,8 @@ export class Ranking extends StoredOperator {
     if (bits >= 0 && settings && settings[width] !== NULL) {
       const bound = settings[width];
       front.bound = isHandle(bound) ? Number(this.wiring.linker.scalars.toBigInt(bound)) : bound;
-      this.partitionBits.read(bits, this.ring);
-      passed = this.test(front, key, at);
+      this.partitionBits.read(bits, this.test.ring);
+      passed = this.test.bestOf(front, key, at);
       if (!passed) return false;
     } else {
       front.clearFloorsIfHigh();
@@ -237,59 +235,6 @@ export class Ranking extends StoredOperator {
       this.keys.remove(number);
     }
     return true;
-  }
-
-  /** The best pairs that pass, each as its row and then its count; null if any has to wait. */
-  private test(front: Front, key: Float64Array, at: number): number[] | null {
-    const { pairs, limit, equalAt } = this.field;
-    const passed: number[] = [];
-    let waits = false;
-    let used = 0;
-    const witnesses: number[] = [];
-    for (const row of front.contenders(this.screen)) {
-      if (passed.length === limit * 2) break;
-      const bits = this.bitsOf(row);
-      const shared = this.sharedWith(bits);
-      if (this.parksIfOver(front, row, shared)) continue;
-      used++;
-      waits ||= bits === ON_DISK;
-      if (shared > 0) witnesses.push(bits);
-      const count = shared - pairs.words[row + equalAt];
-      if (shared > 0 && (this.filters.length === 0 || this.passesFilters(row, key, at, count))) passed.push(row, count);
-    }
-    if (waits) return null;
-    if (passed.length < limit * 2 && front.cutoff) {
-      front.deepen();
-      return this.test(front, key, at);
-    }
-    front.settle(used);
-    front.witnesses = witnesses.length === used ? witnesses : null;
-    return passed;
-  }
-
-  private readonly screen: Screen = (front, row) => this.parksIfOver(front, row, this.sharedWith(this.bitsOf(row)));
-
-  private bitsOf(pair: number): number {
-    return this.memberBits.open(this.field.pairs.words, pair + this.keys.width);
-  }
-
-  /** How many of the slices in `ring` a member was seen in. */
-  private sharedWith(bits: number): number {
-    return bits < 0 ? 0 : this.memberBits.countShared(bits, this.ring);
-  }
-
-  private parksIfOver(front: Front, row: number, shared: number): boolean {
-    const { pairs, equalAt } = this.field;
-    const isOver = shared > 0 && shared - pairs.words[row + equalAt] > front.bound;
-    if (isOver) front.park(row, shared);
-    return isOver;
-  }
-
-  private passesFilters(row: number, key: Float64Array, at: number, count: number): boolean {
-    const { pairs } = this.field;
-    pairs.copyRow(row, key, at, this.tested, 0);
-    this.tested[pairs.width] = count;
-    return this.filters.every((filter) => filter(this.tested, 0) === 1);
   }
 
   /** Words with the partition's bound and its other settings at their offsets; null if it has none. */
