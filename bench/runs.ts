@@ -46,9 +46,12 @@ const QUICK: typeof FULL = {
   paths: FULL.paths.slice(0, 1),
 };
 
+/** Enough for any workload to be fed whole. */
+const FULL_RUN_SECONDS = 2400;
+
 export function runsFor({ isQuick, ...given }: Settings) {
   const { city, uniform, deep, wide, kafka, paths } = isQuick ? QUICK : FULL;
-  const budget = (seconds: number): number => given.budget ?? (isQuick ? seconds / 20 : seconds);
+  const budget = (seconds: number): number => given.budget ?? (isQuick ? Math.min(seconds / 20, 12) : seconds);
   const run = <Figures>(
     scenario: Scenario,
     minutes: number,
@@ -64,16 +67,16 @@ export function runsFor({ isQuick, ...given }: Settings) {
     ? { perSecond: 10_000, seconds: 2, windowDays: 0.25 }
     : { perSecond: 100_000, seconds: 40, windowDays: given.windowDays ?? 2 };
   return {
-    city: run(city, 5, () => fill(city, budget(240), ['scan', 'duckdb'])),
-    uniform: run(uniform, 5, () => fill(uniform, budget(240), ['scan', 'duckdb'])),
+    city: run(city, 3, () => fill(city, budget(FULL_RUN_SECONDS), ['scan', 'duckdb'])),
+    uniform: run(uniform, 5, () => fill(uniform, budget(FULL_RUN_SECONDS), ['scan', 'duckdb'])),
     'flink-city': against('flink', city),
     'flink-uniform': against('flink', uniform),
     'db-ivm-city': against('db-ivm', city),
     'db-ivm-uniform': against('db-ivm', uniform),
     'duckdb-city': against('duckdb', city),
     'duckdb-uniform': against('duckdb', uniform),
-    deep: run(deep, 6, () => fill(deep, budget(270), ['duckdb'])),
-    wide: run(wide, 4, () => fill(wide, budget(180), ['scan'])),
+    deep: run(deep, 27, () => fill(deep, budget(FULL_RUN_SECONDS), ['duckdb'])),
+    wide: run(wide, 32, () => fill(wide, budget(FULL_RUN_SECONDS), ['scan'])),
     watches: run(deep, 2, () => moreWatches(deep, budget(60))),
     kafka: run(kafka, 2.5, kafkaToKafka),
     latency: run(city, 2, () => latency(city, load)),

@@ -89,6 +89,8 @@ export class Ingest {
           if (!reader.closed) await this.setBehind(false);
         }
         if (!reader.caughtUp) continue;
+        // An idle topic's next answer is a long poll away.
+        if (reader.hasFetched && gathered.messages === 0 && !reader.closed) healthy();
         await reader.wait();
         if (reader.caughtUp) healthy();
       }

@@ -68,6 +68,8 @@ const TURN_MESSAGES = 256;
 
 export class TopicReader {
   closed = false;
+  /** Whether any fetch has been answered. */
+  hasFetched = false;
   private readonly lanes: Lane[];
   private readonly partitionBytes: number;
   private readonly decompressors: Partial<Record<Codec, Decompress>> = {};
@@ -187,6 +189,7 @@ export class TopicReader {
         // The broker notes the end before it reads, so a fetch can bring more.
         if (!finite) lane.end = Math.max(fetched.end, next);
       }
+      this.hasFetched = true;
       this.arrived.wake();
     }
   }
