@@ -39,11 +39,6 @@ export class KeyTable implements Probed {
     return this.slots[this.probe.slotOf(this, source, at) + 1] - 1;
   }
 
-  /** `find`, for up to `SPAN` keys that lie `stride` apart. */
-  findAll(source: Float64Array, at: number, stride: number, count: number, rows: Int32Array): void {
-    this.probe.findAll(this, source, at, stride, count, rows);
-  }
-
   /** Finds the row, or adds it with zeros after its key. */
   upsert(source: Float64Array, at: number): number {
     this.upsertAll(source, at, 0, 1, ONE_ROW);

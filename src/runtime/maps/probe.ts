@@ -16,22 +16,11 @@ export interface Probed {
   free: number[];
 }
 
-type ForEachKey = (
-  table: Probed,
-  source: Float64Array,
-  at: number,
-  stride: number,
-  count: number,
-  rows: Int32Array,
-) => void;
-
 export interface Probe {
   /** The slot that has the key at `source[at]`, or else the empty slot where it belongs. */
   slotOf(table: Probed, source: Float64Array, at: number): number;
-  /** Gives the row of each key, or -1. */
-  findAll: ForEachKey;
   /** Gives the row of each key, or `~row` where it added one. The table must have room for them all. */
-  upsertAll: ForEachKey;
+  upsertAll(table: Probed, source: Float64Array, at: number, stride: number, count: number, rows: Int32Array): void;
 }
 
 const word = new Float64Array(1);
@@ -81,16 +70,6 @@ function generate(wide: boolean[], width: number, shared: number): Probe {
       slot = (slot + 2) & mask;
     }`;
   const opening = 'const { slots, words } = table, mask = slots.length - 2;';
-  const forEachKey = (body: string): string => `(table, source, from, stride, count, rows) {
-    warm(table, source, from, stride, count, rows);
-    ${opening}
-    for (let index = 0, at = from; index < count; index++, at += stride) {
-      ${reading}
-      const hash = hashes[index];
-      ${probing}
-      ${body}
-    }
-  }`;
   const cells = Array.from({ length: width }, (_, i) => `words[row * ${width} + ${i}] = ${i in wide ? `k${i}` : 0};`);
 
   // A miss that the next step depends on costs ten times what one costs in a loop of independent reads. So the
@@ -123,15 +102,22 @@ function generate(wide: boolean[], width: number, shared: number): Probe {
         ${probing}
         return slot;
       },
-      findAll${forEachKey('rows[index] = entry - 1;')},
-      upsertAll${forEachKey(`
-        rows[index] = entry - 1;
-        if (entry !== 0) continue;
-        const row = table.free.length > 0 ? table.free.pop() : table.size++;
-        ${cells.join('\n')}
-        slots[slot] = hash;
-        slots[slot + 1] = row + 1;
-        rows[index] = ~row;`)},
+      upsertAll(table, source, from, stride, count, rows) {
+        warm(table, source, from, stride, count, rows);
+        ${opening}
+        for (let index = 0, at = from; index < count; index++, at += stride) {
+          ${reading}
+          const hash = hashes[index];
+          ${probing}
+          rows[index] = entry - 1;
+          if (entry !== 0) continue;
+          const row = table.free.length > 0 ? table.free.pop() : table.size++;
+          ${cells.join('\n')}
+          slots[slot] = hash;
+          slots[slot + 1] = row + 1;
+          rows[index] = ~row;
+        }
+      },
     };`;
   return new Function('scratch', `const { word, halves, hashes } = scratch;\n${code}`)(SCRATCH);
 }
