@@ -135,7 +135,8 @@ export class Differentiation {
     const sliceOf = (sliced && this.alignment?.table.name) || null;
     const name = query.atoms.map(({ relation }) => relation.name).join('_x_');
     const values = valueNames(query.values);
-    const map = countingMap(`${name}_index`, { columns, sliceOf }, { groupWidth, values });
+    const isSet = values.length === 1 && isKey(query.atoms, variablesIn(query.columns));
+    const map = { ...countingMap(`${name}_index`, { columns, sliceOf }, { groupWidth, values }), isSet };
     this.mapsBySignature.set(signature, map);
     this.maps.push(map);
     this.maintain(query, map);

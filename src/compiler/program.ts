@@ -21,9 +21,14 @@ export interface MapSpec {
   state: Column[];
   /** If set, the first column is a slice of this table, and the map is stored and dropped slice by slice. */
   sliceOf: string | null;
+  /** Its only value is a count, of 0 or 1. So a row that is added is not there yet. */
+  isSet?: boolean;
 }
 
 export const widthOf = (map: MapSpec): number => map.columns.length + map.values.length + map.state.length;
+
+/** Whether each group has one row at most. */
+export const isFlat = (map: MapSpec): boolean => map.groupWidth === map.keyWidth;
 
 /** One loop of a statement, over a group of a map. */
 export interface Step {

@@ -6,10 +6,10 @@ import { createHash } from 'node:crypto';
 import { describeProgram } from '../compiler/describe.js';
 import type { Dataflow } from '../runtime/dataflow.js';
 import { DICTIONARY_KEYS, forEachNumber } from '../runtime/dictionary.js';
-import { blockKey } from '../runtime/maps/pager.js';
+import { isBlockKey, rangesOf, runsFrom } from '../runtime/maps/run-keys.js';
 import type { SavedMap, StoredMap } from '../runtime/maps/stored-map.js';
 import { EMPTY_CATALOG, withDefinitions } from '../sql/request.js';
-import type { Store, StoreWrite } from '../store/store.js';
+import { deletion, type KeyRange, type Space, type Store } from '../store/store.js';
 import { fillAtOnce } from './fill.js';
 import { LOG_KEYS } from './log.js';
 import { NOTE_KEYS } from './notes.js';
@@ -19,7 +19,7 @@ import type { TableFacts } from './table.js';
 interface Manifest {
   position: number;
   nextRun: number;
-  /** Runs that only something in memory still needed. */
+  /** Runs that may be in the store, and that it does not need. */
   garbage: number[];
   textCount: number;
   definitions: string[];
@@ -27,10 +27,7 @@ interface Manifest {
   views: { fingerprint: string; maps: SavedMap[] }[];
 }
 
-type KeyRange = { from: Buffer; until: Buffer };
-
 const MANIFEST_KEYS = { from: Buffer.from('m'), until: Buffer.from('m\0') };
-const LAST_RUN = 2 ** 48 - 1;
 /** Goes into every fingerprint. Raise it when an operator changes what it keeps in its maps. */
 const OPERATOR_VERSION = 1;
 
@@ -41,7 +38,7 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
     const saved: SavedMap[] = [];
     for (const map of maps) {
       saved.push(await map.save(purges ? 'all' : 'similar'));
-      await pager.flush();
+      await pager.runs.flushBehind();
     }
     return saved;
   };
@@ -52,26 +49,23 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
   const views: Manifest['views'] = [];
   for (const view of state.views.values())
     views.push({ fingerprint: fingerprintOf(view), maps: await save(view.maps) });
-  await pager.flush();
+  await pager.runs.flush();
 
   await dictionary.sweep(purges, (mark) => markHeld(state, mark));
   dictionary.freeUnused(state.holds);
-  const doomed = new Set(state.holds.freeable(pager.garbage, pager.garbageSince));
-  const spared = pager.garbage.filter((run) => !doomed.has(run));
   const unfinished = state.unfinished.flatMap(({ maps }) => maps).flatMap(runsOf);
   const manifest: Manifest = {
-    ...{ position: state.position, nextRun: pager.nextRun, textCount: dictionary.pool.size, tables, views },
-    garbage: [...spared, ...unfinished],
+    ...{ position: state.position, nextRun: pager.runs.nextRun, textCount: dictionary.pool.size, tables, views },
+    garbage: [...pager.runs.unneeded, ...unfinished],
     definitions: [...catalog.tables, ...catalog.views].map(({ definition }) => definition),
   };
   await store.write('state', [
     { kind: 'put', key: MANIFEST_KEYS.from, value: Buffer.from(JSON.stringify(manifest)) },
     ...dictionary.unsavedPages(),
     ...notes.unsavedBuckets(),
-    ...rangesOf([...doomed]).map(deletion),
   ]);
   await store.sync();
-  pager.garbage = spared;
+  pager.runs.markSaved(state.holds);
   dictionary.markSaved();
   notes.markSaved();
   await store.write('log', [deletion(LOG_KEYS)]);
@@ -81,10 +75,10 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
 export async function loadCheckpoint(state: State): Promise<boolean> {
   const { store, pager } = state;
   const manifest = await readManifest(store);
-  pager.nextRun = manifest.nextRun;
-  pager.garbage = manifest.garbage;
+  pager.runs.nextRun = manifest.nextRun;
+  pager.runs.garbage = manifest.garbage;
   // Runs that were evicted after the checkpoint will be made again by the log.
-  await store.write('state', [deletion({ from: blockKey(pager.nextRun, 0), until: blockKey(LAST_RUN, 0) })]);
+  await store.write('runs', [deletion(runsFrom(manifest.nextRun))]);
   await state.dictionary.restoreTexts(store, manifest.textCount);
   await state.notes.restore(store);
   return restoreFrom(manifest, state);
@@ -98,10 +92,10 @@ export async function returnToCheckpoint(state: State): Promise<void> {
   for (const map of state.maps) map.dropAll();
   Object.assign(state, { catalog: EMPTY_CATALOG, tables: new Map(), views: new Map(), unfinished: [] });
   pager.forgetRequests();
-  await pager.flush();
+  await pager.runs.flush();
   await restoreFrom(manifest, state);
   const inUse = new Set(state.maps.flatMap(runsOf));
-  pager.garbage = pager.garbage.filter((run) => !inUse.has(run));
+  pager.runs.garbage = pager.runs.garbage.filter((run) => !inUse.has(run));
 }
 
 async function readManifest(store: Store): Promise<Manifest> {
@@ -132,7 +126,7 @@ async function restoreFrom(manifest: Manifest, state: State): Promise<boolean> {
     if (fingerprint === fingerprintOf(view)) await restore(view.maps, maps);
     else {
       outdated.push(view);
-      pager.garbage = pager.garbage.concat(maps.flat().flatMap(([, ...runs]) => runs));
+      pager.runs.garbage = pager.runs.garbage.concat(maps.flat().flatMap(([, ...runs]) => runs));
     }
   }
   await fillAtOnce(state, state, outdated);
@@ -143,16 +137,24 @@ async function restoreFrom(manifest: Manifest, state: State): Promise<boolean> {
 export async function entriesOfCheckpoint(state: State): Promise<() => AsyncGenerator<{ key: Buffer; value: Buffer }>> {
   const { store } = state;
   const overwritten: { key: Buffer; value: Buffer }[] = [];
-  for await (const entry of entriesIn(store, [MANIFEST_KEYS, DICTIONARY_KEYS, NOTE_KEYS])) overwritten.push(entry);
+  for await (const entry of entriesIn(store, 'state', [MANIFEST_KEYS, DICTIONARY_KEYS, NOTE_KEYS]))
+    overwritten.push(entry);
   const runs = rangesOf(state.maps.flatMap(runsOf));
   return async function* () {
     yield* overwritten;
-    yield* entriesIn(store, runs);
+    yield* entriesIn(store, 'runs', runs);
   };
 }
 
-async function* entriesIn(store: Store, ranges: KeyRange[]): AsyncGenerator<{ key: Buffer; value: Buffer }> {
-  for (const { from, until } of ranges) yield* store.range('state', from, until);
+/** Where one of those entries belongs. */
+export const spaceOf = (key: Buffer): Space => (isBlockKey(key) ? 'runs' : 'state');
+
+async function* entriesIn(
+  store: Store,
+  space: Space,
+  ranges: KeyRange[],
+): AsyncGenerator<{ key: Buffer; value: Buffer }> {
+  for (const { from, until } of ranges) yield* store.range(space, from, until);
 }
 
 async function markHeld(state: State, mark: (id: number) => void): Promise<void> {
@@ -176,16 +178,3 @@ const fingerprintOf = ({ program }: Dataflow): string =>
 
 const runsOf = (map: StoredMap): number[] =>
   [...map.partitions.values()].flatMap(({ runs }) => runs.map(({ id }) => id));
-
-const deletion = (range: KeyRange): StoreWrite => ({ kind: 'deleteRange', ...range });
-
-/** One range for each stretch of consecutive runs. */
-function rangesOf(runs: number[]): KeyRange[] {
-  const ranges: KeyRange[] = [];
-  const sorted = runs.toSorted((a, b) => a - b);
-  for (const [index, run] of sorted.entries()) {
-    if (sorted[index - 1] === run - 1) ranges[ranges.length - 1].until = blockKey(run + 1, 0);
-    else ranges.push({ from: blockKey(run, 0), until: blockKey(run + 1, 0) });
-  }
-  return ranges;
-}

@@ -26,7 +26,8 @@ const MIN_RECLAIMED_ENTRIES = 1_000_000;
 export class Checkpointer {
   readonly writes = new WriteAttempts();
   private debt = shareOfDue(0);
-  private lastMs = 0;
+  /** The final step is what each checkpoint costs anew. The turns pack each row once, however often they come. */
+  private finalStepMs = 0;
   /** The slices that the checkpoint which is due has yet to save ahead. */
   private ahead: AsyncGenerator<void> | null = null;
   private lastApplyMs = 0;
@@ -37,7 +38,7 @@ export class Checkpointer {
   get isDue(): boolean {
     const { bytes, entries, applyMs } = this.debt;
     // Where much state is rewritten each time, checkpoints are spaced out so as not to take over.
-    const dueMs = Math.min(Math.max(DUE_AFTER.applyMs, this.lastMs * WORK_PER_CHECKPOINT), MAX_REPLAY_MS);
+    const dueMs = Math.min(Math.max(DUE_AFTER.applyMs, this.finalStepMs * WORK_PER_CHECKPOINT), MAX_REPLAY_MS);
     return bytes >= DUE_AFTER.bytes || entries >= DUE_AFTER.entries || applyMs >= dueMs;
   }
 
@@ -74,27 +75,31 @@ export class Checkpointer {
     this.debt = shareOfDue(OWED_AFTER_FAILURE);
     const started = performance.now();
     await this.writes.run(() => saveCheckpoint(this.state, purge));
-    this.lastMs = performance.now() - started;
+    this.finalStepMs = performance.now() - started;
     this.debt = shareOfDue(0);
     await this.state.trim();
     this.reclaimSpace();
   }
 
   private async *saveSlices(): AsyncGenerator<void> {
-    for (const map of this.state.maps) yield* map.saveSlices();
+    const { maps, pager } = this.state;
+    for (const map of maps) {
+      yield* map.saveSlices();
+      await pager.runs.flushBehind();
+    }
   }
 
-  /** The store frees deleted runs only by rewriting the live ones, so that waits until a share of them is dead. */
+  /** The store frees deleted runs only by rewriting the live ones near them, so that waits until a share of them is dead. */
   private reclaimSpace(): void {
-    const { pager, store, maps } = this.state;
+    const { pager, maps } = this.state;
     const runs = maps.flatMap(({ partitions }) => [...partitions.values()]).flatMap((partition) => partition.runs);
     const liveEntries = runs.reduce((sum, { entries }) => sum + entries, 0);
-    if (this.isReclaiming || pager.discardedEntries < Math.max(MIN_RECLAIMED_ENTRIES, liveEntries * DEAD_SHARE)) return;
-    pager.discardedEntries = 0;
+    if (this.isReclaiming || pager.runs.discardedEntries < Math.max(MIN_RECLAIMED_ENTRIES, liveEntries * DEAD_SHARE))
+      return;
     this.isReclaiming = true;
     // A failure leaves only dead bytes, which the next one takes.
-    void store
-      .purge('state')
+    void pager.runs
+      .deleteDead()
       .catch(() => {})
       .finally(() => {
         this.isReclaiming = false;

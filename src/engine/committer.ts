@@ -40,7 +40,7 @@ export class Committer {
     const { state } = this;
     const hasRefilled = await loadCheckpoint(state);
     // Only the last entry can be one that did not fit. With a wide margin, since it may also be one that did.
-    const last = await this.replay({ butLast: true });
+    const last = await this.replayAllButLast();
     if (last) await state.pager.withPassWords(last.passWords * 4, () => this.applyOrTakeBack(last, null, lacksMemory));
     // What was replayed may have outlived only the process, and is about to be published.
     await state.store.sync();
@@ -69,7 +69,7 @@ export class Committer {
     const started = performance.now();
     const entry = { position: state.position + 1, now: this.options.now(), passWords: state.pager.passWords, changes };
     const bytes = await this.logWrites.run(async () => {
-      await state.pager.flush();
+      await state.pager.runs.flush();
       return appendEntry(state.store, entry);
     });
     this.checkpoints.owe({ bytes });
@@ -89,15 +89,14 @@ export class Committer {
   }
 
   /** Returns the entry that it leaves out. No one sees the states on the way, so the views settle only at the end. */
-  private async replay({ butLast }: { butLast: boolean }): Promise<Entry | null> {
+  private async replayAllButLast(): Promise<Entry | null> {
     let last: Entry | null = null;
     for await (const entry of entriesAfter(this.state.store, this.state.position)) {
-      const next = butLast ? last : entry;
-      if (next) await this.apply(next, null, false);
+      if (last) await this.apply(last, null, false);
       last = entry;
     }
     await this.state.propagate(true);
-    return butLast ? last : null;
+    return last;
   }
 
   /**
@@ -125,7 +124,8 @@ export class Committer {
       state.notes = new Notes();
       await state.pager.withPassWords(Number.POSITIVE_INFINITY, async () => {
         await returnToCheckpoint(state);
-        await this.replay({ butLast: false });
+        const last = await this.replayAllButLast();
+        if (last) await this.apply(last, null, true);
       });
       this.visible = Object.assign(state, { catalog, notes });
       // So that a retry does not have to replay all that again.

@@ -3,6 +3,7 @@ import { describeProgram } from '../compiler/describe.js';
 import { Refusal } from '../rows/refusal.js';
 import type { Catalog } from '../sql/plan.js';
 import { bindRequest } from '../sql/request.js';
+import { SPACES } from '../store/store.js';
 import type { Change, Commit, EngineApi, EngineOptions, Reader, Receipt, Words } from './api.js';
 import { entriesOfCheckpoint } from './checkpoint.js';
 import { Committer } from './committer.js';
@@ -142,17 +143,19 @@ export class Engine implements EngineApi {
   }
 
   async checkpoint({ purge = false } = {}): Promise<void> {
-    const { holds, store } = this.state;
+    const { holds, pager, store } = this.state;
     const older = await this.exclusively(async () => {
       const open = holds.ends();
       await this.committer.checkpoints.save({ purge });
       return open;
     });
-    if (purge && older.length > 0) {
+    if (!purge) return;
+    if (older.length > 0) {
       await Promise.all(older);
       await this.exclusively(() => this.committer.checkpoints.save());
     }
-    if (purge) for (const space of ['log', 'state'] as const) await store.purge(space);
+    await pager.runs.deleteDead();
+    for (const space of SPACES) await store.purge(space);
   }
 
   async *backup(): AsyncGenerator<{ key: Buffer; value: Buffer }> {

@@ -25,7 +25,7 @@ class Part implements Entities {
   column(column: number, from: number, until: number): Float64Array {
     const offset = this.offsets[column];
     const cells = this.groups.cells[offset - GROUP_WIDTH];
-    this.block?.unpackCells(offset, from, until, cells);
+    this.block?.unpackCells(offset, from, until, cells, from);
     return cells;
   }
 

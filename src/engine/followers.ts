@@ -1,4 +1,4 @@
-import { net } from '../runtime/net.js';
+import { Netter } from '../runtime/net.js';
 import { Rows } from '../runtime/rows.js';
 import type { Chunk, Commit } from './api.js';
 import { chunkOf } from './reader.js';
@@ -37,7 +37,7 @@ export class Followers implements Observer {
   endCommit(): void {
     const all = new Map<string, Chunk>();
     for (const [{ schema, map, offsets }, rows] of this.tableChanges) {
-      all.set(schema.name, chunkOf(net(rows, map.spec.columns), offsets.slice(0, schema.columns.length)));
+      all.set(schema.name, chunkOf(new Netter(map.spec.columns).net(rows), offsets.slice(0, schema.columns.length)));
     }
     for (const [name, view] of this.state.views) {
       if (view.changes.count > 0) all.set(name, chunkOf(view.netChanges(), [...view.program.columns.keys()]));

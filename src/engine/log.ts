@@ -18,8 +18,9 @@ type Header = Pick<Batch, 'table' | 'count'> & { columns: number; hasOps: boolea
 
 export const LOG_KEYS = { from: Buffer.of(0), until: Buffer.of(0xff) };
 
+const MAX_SCRATCH_BYTES = 32 << 20;
 /** An entry packs to a fraction of its limit, so it is written here and copied out. */
-const scratch = Buffer.alloc(16 << 20);
+let scratch = Buffer.alloc(0);
 
 function keyOf(position: number): Buffer {
   const key = Buffer.alloc(8);
@@ -63,6 +64,7 @@ export function encodeChanges<Whole extends Pick<Entry, 'changes'>>({ changes, .
 
   const limit = batches.reduce((bytes, batch) => bytes + limitOf(batch), 4 + head.length);
   const buffer = limit <= scratch.length ? scratch : Buffer.alloc(limit);
+  if (limit <= MAX_SCRATCH_BYTES) scratch = buffer;
   const view = new DataView(buffer.buffer, buffer.byteOffset, buffer.length);
   let at = buffer.writeUInt32LE(head.length);
   const put = (bytes: Uint8Array): void => {

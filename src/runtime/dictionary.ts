@@ -8,6 +8,7 @@ import { TextPool } from '../rows/text-pool.js';
 import { type Column, idOfHandle, isExact, isHandle } from '../rows/types.js';
 import type { Store, StoreWrite } from '../store/store.js';
 import type { Holds } from './holds.js';
+import { PackedColumn, packColumn, packedLimit } from './maps/packing.js';
 import { grown, type Rows } from './rows.js';
 
 const PAGE_BITS = 12;
@@ -15,6 +16,7 @@ const PAGE = 1 << PAGE_BITS;
 const TEXTS = 0x74;
 const USES = 0x75;
 const MIN_SWEEP = 100_000;
+const PACKED_PAGE = new DataView(new ArrayBuffer(packedLimit(PAGE)));
 
 function pageKey(kind: number, page: number): Buffer {
   const key = Buffer.alloc(5, kind);
@@ -163,8 +165,9 @@ export class Dictionary {
       });
     }
     for (const [page, isDirty] of this.dirtyUses.entries()) {
-      const value = isDirty && Buffer.from(this.uses.slice(page * PAGE, (page + 1) * PAGE).buffer);
-      if (value) writes.push({ kind: 'put', key: pageKey(USES, page), value });
+      if (!isDirty) continue;
+      const end = packColumn(PACKED_PAGE, 0, this.uses, page * PAGE, 1, PAGE);
+      writes.push({ kind: 'put', key: pageKey(USES, page), value: Buffer.from(PACKED_PAGE.buffer.slice(0, end)) });
     }
     return writes;
   }
@@ -190,7 +193,8 @@ export class Dictionary {
   async restoreUses(store: Store): Promise<void> {
     this.uses.fill(0);
     for await (const { key, value } of store.range('state', Buffer.of(USES), Buffer.of(USES + 1))) {
-      this.uses.set(new Float64Array(new Uint8Array(value).buffer), key.readUInt32BE(1) * PAGE);
+      const packed = new PackedColumn().open(new DataView(value.buffer, value.byteOffset, value.length), 0);
+      packed.unpack(0, PAGE, this.uses, key.readUInt32BE(1) * PAGE, 1);
     }
     this.derivedCount = this.uses.reduce((count, uses) => count + (uses % 2), 0);
   }

@@ -63,6 +63,3 @@ export class Netter {
     return new KeyTable(key.length + 1, key);
   }
 }
-
-/** For rows that are seldom netted. */
-export const net = (rows: Rows, columns: Column[]): Rows => (rows.count === 0 ? rows : new Netter(columns).net(rows));

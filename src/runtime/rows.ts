@@ -6,6 +6,9 @@ const MAX_LOOPED_WORDS = 64;
 /** The key of no words: it is a prefix of every key, and finds the one table of an unsliced map. */
 export const NO_KEY = new Float64Array(0);
 
+/** Takes the sum of reads that only fill the processor's cache, which would otherwise be optimised away. */
+export const SINK = new Float64Array(1);
+
 export const noRoom = (): Refusal =>
   new Refusal(
     'no-room',

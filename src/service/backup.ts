@@ -5,11 +5,12 @@
 import { rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from '@node-rs/crc32';
+import { spaceOf } from '../engine/checkpoint.js';
 import { Engine } from '../engine/engine.js';
 import { Refusal } from '../rows/refusal.js';
 import { contentsOf, DATABASE, FORMAT, makePrivate, STAMP, syncFolder } from '../store/folder.js';
 import { RocksStore } from '../store/rocks-store.js';
-import type { Store, StoreWrite } from '../store/store.js';
+import { type Put, SPACES, type Store } from '../store/store.js';
 
 const HEADING = Buffer.from(`cotrail backup, format ${FORMAT}\n`);
 const FRAME_HEAD = 12;
@@ -61,7 +62,13 @@ export async function restoreBackup(bytes: AsyncIterable<Uint8Array>, data: stri
 export async function restoreInto(store: Store, bytes: AsyncIterable<Uint8Array>, now: () => number): Promise<void> {
   let engine: { close(): Promise<void> } | undefined;
   try {
-    for await (const writes of entriesOf(bytes)) await store.write('state', writes);
+    for await (const writes of entriesOf(bytes)) {
+      for (const space of SPACES)
+        await store.write(
+          space,
+          writes.filter(({ key }) => spaceOf(key) === space),
+        );
+    }
     // The original went on after its backup. It made under 1,000 commits a millisecond, so this is past them all.
     engine = await Engine.open({ store, memoryBytes: 256 * 2 ** 20, now, minPosition: now() * 1000 });
   } finally {
@@ -69,7 +76,7 @@ export async function restoreInto(store: Store, bytes: AsyncIterable<Uint8Array>
   }
 }
 
-async function* entriesOf(source: AsyncIterable<Uint8Array>): AsyncIterable<StoreWrite[]> {
+async function* entriesOf(source: AsyncIterable<Uint8Array>): AsyncIterable<Put[]> {
   const unread: Uint8Array[] = [];
   let [length, needed, checksum] = [0, HEADING.length, 0];
   let stage: 'heading' | 'frames' | 'ended' = 'heading';
@@ -82,7 +89,7 @@ async function* entriesOf(source: AsyncIterable<Uint8Array>): AsyncIterable<Stor
       if (!bytes.subarray(0, needed).equals(HEADING)) break;
       [bytes, stage] = [bytes.subarray(needed), 'frames'];
     }
-    const writes: StoreWrite[] = [];
+    const writes: Put[] = [];
     for (needed = FRAME_HEAD; stage === 'frames' && bytes.length >= needed; needed = FRAME_HEAD) {
       const keyEnd = FRAME_HEAD + bytes.readUInt32LE(4);
       needed = keyEnd + bytes.readUInt32LE(8);

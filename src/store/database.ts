@@ -1,10 +1,12 @@
 import { readdir, rm, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import RocksDB from 'rocksdb-native';
-import type { Space, StoreWrite } from './store.js';
+import { deletion, type KeyRange, SPACES, type Space, type StoreWrite } from './store.js';
 import { WalSync } from './wal-sync.js';
 
 const MEMTABLE_BYTES = 32 * 2 ** 20;
+/** A compaction keeps its old files until all the new ones are whole, so a small one needs little spare disk. */
+const STRIPE_BYTES = 48 * 2 ** 20;
 
 /** One opening of RocksDB, with a column family for each space. Its calls run on a thread pool, in any order. */
 export class Database {
@@ -17,7 +19,7 @@ export class Database {
     /** Set once it takes no more writes. Only opening it again mends that. */
     public isBroken: boolean,
   ) {
-    this.families = { state: db, log: db.columnFamily('log') };
+    this.families = { state: db, log: db.columnFamily('log'), runs: db.columnFamily('runs') };
     this.wal = new WalSync(folder, async () => (await db.currentWalFile()).number);
   }
 
@@ -25,7 +27,7 @@ export class Database {
   static async open(folder: string, { readOnly = false } = {}): Promise<Database> {
     const db = new RocksDB(folder, {
       readOnly,
-      columnFamilies: ['log'],
+      columnFamilies: ['log', 'runs'],
       writeBufferSize: MEMTABLE_BYTES,
       // The engine caches what it reads, asks only for keys that exist, and its values fill a block each.
       blockCache: false,
@@ -79,10 +81,41 @@ export class Database {
 
   /** The compaction rewrites only the files that newer writes and deletes overlap. */
   async purge(space: Space): Promise<void> {
-    // The families share write-ahead files, and one goes only when both have been flushed.
-    await this.families.log.flush();
-    await this.families.state.flush();
+    await this.flush();
     await this.families[space].compact();
+    await this.trimInfoLogs();
+  }
+
+  /** The families share write-ahead files, and one goes only when all have been flushed. */
+  async flush(): Promise<void> {
+    for (const space of SPACES) await this.families[space].flush();
+  }
+
+  /** Gathers ranges, which are in order, that have little stored between them. */
+  async stripesOf(space: Space, ranges: KeyRange[]): Promise<KeyRange[][]> {
+    const stripes: KeyRange[][] = [];
+    for (const range of ranges) {
+      const last = stripes.at(-1);
+      if (last && (await this.families[space].approximateSize(last[0].from, range.until)) <= STRIPE_BYTES)
+        last.push(range);
+      else stripes.push([range]);
+    }
+    return stripes;
+  }
+
+  /**
+   * Puts the deletes in a file of their own. Beside newer keys, they would have every file between rewritten.
+   * No other write may come meanwhile.
+   */
+  async deleteApart(space: Space, stripe: KeyRange[]): Promise<void> {
+    await this.families[space].flush();
+    await this.write(space, stripe.map(deletion));
+    await this.families[space].flush();
+  }
+
+  async compactStripe(space: Space, stripe: KeyRange[]): Promise<void> {
+    // The binding would take a Buffer for its options.
+    await this.families[space].compactRange(String(stripe[0].from), String(stripe[stripe.length - 1].until));
     await this.trimInfoLogs();
   }
 

@@ -4,7 +4,7 @@ import { Refusal } from '../rows/refusal.js';
 import { Database, isLockError } from './database.js';
 import { claimFolder, DATABASE, nullIfMissing } from './folder.js';
 import { Reopener } from './reopener.js';
-import type { Space, Store, StoreWrite } from './store.js';
+import type { KeyRange, Space, Store, StoreWrite } from './store.js';
 
 /** A range is read in pages, so that a slow reader neither pins deleted files nor holds up a reopening. */
 const ENTRIES_A_PAGE = 64;
@@ -62,11 +62,17 @@ export class RocksStore implements Store {
   }
 
   purge(space: Space): Promise<void> {
-    const purged = this.purges
-      .then(() => this.afterWrites((database) => database))
-      .then((database) => database.purge(space));
-    this.purges = purged.catch(() => {});
-    return purged;
+    return this.afterPurges((database) => database.purge(space));
+  }
+
+  discard(space: Space, ranges: KeyRange[]): Promise<void> {
+    return this.afterPurges(async (database) => {
+      await database.flush();
+      for (const stripe of await database.stripesOf(space, ranges)) {
+        await this.afterWrites(() => database.deleteApart(space, stripe));
+        await database.compactStripe(space, stripe);
+      }
+    });
   }
 
   async diskBytes(): Promise<number> {
@@ -84,6 +90,12 @@ export class RocksStore implements Store {
   private afterWrites<T>(use: (database: Database) => T | Promise<T>): Promise<T> {
     const used = this.writes.then(() => this.reopener.writable()).then(use);
     this.writes = used.catch(() => {});
+    return used;
+  }
+
+  private afterPurges(use: (database: Database) => Promise<void>): Promise<void> {
+    const used = this.purges.then(() => this.afterWrites((database) => database)).then(use);
+    this.purges = used.catch(() => {});
     return used;
   }
 

@@ -41,6 +41,9 @@ declare module 'rocksdb-native' {
     /** Writes this family's memtable to a synced table file. */
     flush(): Promise<void>;
     compact(): Promise<void>;
+    compactRange(first: string, last: string): Promise<void>;
+    /** In bytes of table files. */
+    approximateSize(from: Buffer, until: Buffer): Promise<number>;
     currentWalFile(): Promise<{ number: number }>;
     close(): Promise<void>;
   }

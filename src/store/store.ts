@@ -1,10 +1,14 @@
-export type StoreWrite =
-  | { kind: 'put'; key: Buffer; value: Buffer }
-  /** Deletes from `from` up to, but not including, `until`. */
-  | { kind: 'deleteRange'; from: Buffer; until: Buffer };
+/** From `from` up to, but not including, `until`. */
+export type KeyRange = { from: Buffer; until: Buffer };
 
-/** The log is written once and soon deleted, and state is long-lived, so they are kept apart. */
-export type Space = 'log' | 'state';
+export type Put = { kind: 'put'; key: Buffer; value: Buffer };
+export type StoreWrite = Put | ({ kind: 'deleteRange' } & KeyRange);
+
+/** Each has a life of its own. The log is soon deleted, state is overwritten, and runs are written once and kept long. */
+export const SPACES = ['log', 'state', 'runs'] as const;
+export type Space = (typeof SPACES)[number];
+
+export const deletion = (range: KeyRange): StoreWrite => ({ kind: 'deleteRange', ...range });
 
 /** Ordered keys and values. It is injected, so that tests can crash it at any step. */
 export interface Store {
@@ -18,6 +22,8 @@ export interface Store {
   range(space: Space, from: Buffer, until: Buffer): AsyncIterable<{ key: Buffer; value: Buffer }>;
   /** Takes the bytes of deleted and overwritten entries off the disk. */
   purge(space: Space): Promise<void>;
+  /** Deletes ranges of ASCII keys, given in order, and frees their space with little rewriting. A crash may undo any of it. */
+  discard(space: Space, ranges: KeyRange[]): Promise<void>;
   diskBytes(): Promise<number>;
   close(): Promise<void>;
 }

@@ -161,11 +161,12 @@ test('an expired slice leaves every map, the dictionary and the store', async ()
   const stored = () =>
     [...store.contents.state, ...store.contents.log].map(([key, value]) => key[0] + value.toString('latin1'));
   expect(stored().join()).toContain('secret');
+  expect(store.contents.runs.size).toBeGreaterThan(0);
 
   await engine.write([{ kind: 'clock', table: 'events', time: START + 5 * DAY }]);
   await engine.checkpoint({ purge: true });
   expect(stored().join()).not.toContain('secret');
-  expect(stored().filter((entry) => entry.startsWith('r'))).toEqual([]);
+  expect(store.contents.runs.size).toBe(0);
   expect(await engine.status()).toMatchObject({ texts: 0, tables: [{ rows: 0 }] });
 });
 
@@ -312,7 +313,7 @@ test('a read that fails during recovery loses no acknowledged write', async () =
   const failing = store.crash();
   const get = failing.get.bind(failing);
   // A run's first block, which only the replay reads.
-  const isBlock = (key) => key.length === 11 && key.readUInt32BE(7) === 0;
+  const isBlock = (key) => /^r.{12}0{8}$/.test(key);
   failing.get = (space, keys) =>
     keys.some(isBlock) ? Promise.reject(new Refusal('unavailable', 'cannot be read')) : get(space, keys);
   const outcome = await Engine.open({ store: failing, ...options }).catch((error) => error);

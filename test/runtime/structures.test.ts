@@ -168,7 +168,7 @@ test.each([
       if (below(2) === 0) await map.partitions.get(0)?.evictTable();
       if (below(5) === 0) {
         const saved = await map.save(below(4) === 0 ? 'all' : 'similar');
-        await pager.flush();
+        await pager.runs.flush();
         map = new StoredMap(spec, pager, scalars);
         await map.restore(saved);
       }

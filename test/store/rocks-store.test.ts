@@ -81,6 +81,25 @@ test.each([0, 1, 2])('a purge takes deleted and overwritten bytes off the disk, 
   await store.close();
 });
 
+test('discarding frees the space at both ends of a store, and leaves the files between as they are', async () => {
+  const data = scratchFolder();
+  const store = await RocksStore.open(data);
+  const name = (n: number) => Buffer.from(`k${1000 + n}`);
+  const fill = (n: number) =>
+    store.write('runs', [{ kind: 'put', key: name(n), value: Buffer.alloc(20 << 20, `<${n}>`) }]);
+  for (let n = 0; n < 6; n++) await fill(n).then(() => store.purge('runs'));
+  const middle = filesHolding(data, '<3>');
+  await fill(6);
+  await store.discard(
+    'runs',
+    [0, 5].map((n) => ({ from: name(n), until: Buffer.from(`${name(n)}z`) })),
+  );
+  await expect.poll(() => [...filesHolding(data, '<0>'), ...filesHolding(data, '<5>')]).toEqual([]);
+  expect(filesHolding(data, '<3>')).toEqual(middle);
+  expect((await store.get('runs', [0, 1, 5, 6].map(name))).map(Boolean)).toEqual([false, true, false, true]);
+  await store.close();
+});
+
 test('a damaged block is an error, not an answer', async () => {
   const data = scratchFolder();
   let store = await RocksStore.open(data);

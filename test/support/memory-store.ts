@@ -1,9 +1,13 @@
-import type { Space, Store, StoreWrite } from '../../src/store/store.js';
+import { deletion, type KeyRange, type Space, type Store, type StoreWrite } from '../../src/store/store.js';
 
 /** Keys are held as latin1 text, whose order is that of their bytes. */
 type Contents = Record<Space, Map<string, Buffer>>;
 
-const copyOf = (contents: Contents): Contents => ({ log: new Map(contents.log), state: new Map(contents.state) });
+const copyOf = (contents: Contents): Contents => ({
+  log: new Map(contents.log),
+  state: new Map(contents.state),
+  runs: new Map(contents.runs),
+});
 const textOf = (key: Buffer) => key.toString('latin1');
 
 function apply(entries: Map<string, Buffer>, writes: StoreWrite[]) {
@@ -32,7 +36,7 @@ export class MemoryStore implements Store {
   private readonly unsynced: { space: Space; writes: StoreWrite[] }[] = [];
   private gone = false;
 
-  constructor(contents: Contents = { log: new Map(), state: new Map() }) {
+  constructor(contents: Contents = { log: new Map(), state: new Map(), runs: new Map() }) {
     this.contents = copyOf(contents);
     this.durable = copyOf(contents);
   }
@@ -88,8 +92,12 @@ export class MemoryStore implements Store {
     this.step('purge');
   }
 
+  discard(space: Space, ranges: KeyRange[]) {
+    return this.write(space, ranges.map(deletion));
+  }
+
   async diskBytes() {
-    const values = [...this.contents.log.values(), ...this.contents.state.values()];
+    const values = Object.values(this.contents).flatMap((entries) => [...entries.values()]);
     return values.reduce((bytes, value) => bytes + value.length, 0);
   }
 

@@ -95,14 +95,14 @@ export class Block {
   /** Adds the rows from `first` up to `last` to `groups`. */
   appendCells(first: number, last: number, groups: Groups): void {
     const to = groups.addRows(last - first);
-    const { cells, keys } = groups;
+    const { cells } = groups;
     for (let index = 0; index < cells.length; index++)
-      this.column(keys.width + index).unpack(first, last, cells[index], to, 1);
+      this.unpackCells(this.shape.groupWidth + index, first, last, cells[index], to);
   }
 
-  /** Puts the rows from `first` up to `last` of one column after the group's at their numbers in `cells`. */
-  unpackCells(column: number, first: number, last: number, cells: Float64Array): void {
-    this.column(column + 2).unpack(first, last, cells, first, 1);
+  /** Puts the rows from `first` up to `last`, of one column after the group's, at `cells[to]`. */
+  unpackCells(column: number, first: number, last: number, cells: Float64Array, to: number): void {
+    this.column(column + 2).unpack(first, last, cells, to, 1);
   }
 
   private column(index: number, into = reader): PackedColumn {

@@ -89,7 +89,7 @@ function generate(wide: boolean[], skipped: number, size: number): ExtentProbe {
     findStreaks(source, at, stride, count, keys, ends) {
       let streak = -1;
       for (let index = 0, before = at; index < count; index++, before = at, at += stride) {
-        streak += +(index === 0) ${groupColumns.map((i) => `| +(source[at + ${i}] !== source[before + ${i}])`).join(' ')};
+        streak += Number(index === 0) ${groupColumns.map((i) => `| Number(source[at + ${i}] !== source[before + ${i}])`).join(' ')};
         ${groupColumns.map((i) => `keys[streak * ${skipped} + ${i}] = source[at + ${i}];`).join('\n')}
         ends[streak] = index + 1;
       }

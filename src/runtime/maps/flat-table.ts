@@ -6,13 +6,11 @@ import { FILLED, GroupTable, LOADED, type Span } from './group-table.js';
 export class FlatTable extends GroupTable {
   readonly stride: number;
   words: Float64Array;
-  private readonly valuesAt: number;
 
   constructor(spec: MapSpec, like?: GroupTable) {
     super(spec, widthOf(spec) - spec.groupWidth, like);
     this.stride = this.width;
     this.words = this.groups.words;
-    this.valuesAt = spec.columns.length;
   }
 
   start(group: number): number {
@@ -42,7 +40,7 @@ export class FlatTable extends GroupTable {
 
   remove(group: number, row: number): void {
     this.states[group] &= ~FILLED;
-    for (let at = row + this.valuesAt; at < row + this.width; at++) this.words[at] = 0;
+    for (let at = row + this.valuesFrom; at < row + this.width; at++) this.words[at] = 0;
   }
 
   protected madeRoom(): void {

@@ -1,6 +1,6 @@
 import { type MapSpec, widthOf } from '../../compiler/program.js';
 import { copyWords, grown, type Rows, roomFor } from '../rows.js';
-import { KeyTable } from './key-table.js';
+import { KeyTable, rowOf } from './key-table.js';
 
 /** The group has changed since it was last saved. */
 const DIRTY = 1;
@@ -10,7 +10,7 @@ export const LOADED = 2;
 export const SEARCHED = 4;
 /** It has a row. */
 export const FILLED = 8;
-/** The owning operator may use this flag and the higher ones, within a pass. */
+/** The owning operator may use this flag and the higher ones. An evicted table loses them. */
 export const FIRST_OWN_FLAG = 16;
 
 /** Up to `SPAN` neighbouring changes to one table, with the group and the row of each. */
@@ -42,7 +42,7 @@ export abstract class GroupTable {
   abstract words: Float64Array;
   /** The distance between the addresses of neighbouring rows. */
   abstract readonly stride: number;
-  private readonly valuesFrom: number;
+  protected readonly valuesFrom: number;
   private readonly valuesUntil: number;
 
   /** Each group's key is followed by `extraWords`. There is room for as many groups as `like` has. */
@@ -118,7 +118,7 @@ export abstract class GroupTable {
     this.groups.upsertAll(source, at, stride, count, groups);
     if (this.groups.size > this.states.length) this.states = grown(this.states, roomFor(this.groups.size));
     this.madeRoom();
-    for (let index = 0; index < count; index++) groups[index] ^= groups[index] >> 31;
+    for (let index = 0; index < count; index++) groups[index] = rowOf(groups[index]);
   }
 
   /** `locate`, for one key. */

@@ -49,7 +49,7 @@ export class NestedTable extends GroupTable implements Nested {
     return this.start(group) + used * this.stride;
   }
 
-  /** The most rows that the group can have before it moves. */
+  /** The length of the group's extent, in rows. */
   slotsOf(group: number): number {
     return this.extents[group * Extent.size + Extent.slots];
   }
@@ -138,12 +138,8 @@ export class NestedTable extends GroupTable implements Nested {
     const extent = group * Extent.size;
     const [start, end, slots] = [this.start(group), this.end(group), this.slotsOf(group)];
     const rows = extents[extent + Extent.live] + count;
-    const isFilling = count > 0 && rows > slots;
-    const order = orderOf(
-      rows > MAX_SHORT ? Math.ceil(rows / FRESH_LOAD) : Math.max(rows, isFilling ? Math.min(slots * 4, MAX_SHORT) : 0),
-    );
-    const length = rows === 0 ? 0 : 1 << order;
-    const to = rows === 0 ? 0 : allocator.allocate(order) * stride;
+    const length = rows === 0 ? 0 : 1 << orderOf(slotsFor(rows, slots));
+    const to = rows === 0 ? 0 : allocator.allocate(orderOf(length)) * stride;
     const until = groupWidth + to + length * stride;
     if (until > this.words.length) this.words = grown(this.words, roomFor(until));
     if (length > MAX_SHORT) this.words.fill(Number.NaN, groupWidth + to, until);
@@ -157,6 +153,12 @@ export class NestedTable extends GroupTable implements Nested {
     this.probe.insertAll(this, group, this.words, start, end, stride);
     allocator.release((start / stride) | 0, orderOf(slots));
   }
+}
+
+/** A short extent that has been outgrown grows fourfold, since each move copies its rows. */
+function slotsFor(rows: number, slotsBefore: number): number {
+  if (rows > MAX_SHORT) return Math.ceil(rows / FRESH_LOAD);
+  return rows > slotsBefore ? Math.max(rows, Math.min(slotsBefore * 4, MAX_SHORT)) : rows;
 }
 
 /** The least `order` with `2 ** order >= count`. */

@@ -1,9 +1,12 @@
-import { grown } from '../rows.js';
+import { grown, SINK } from '../rows.js';
 import { BLOCK_ENTRIES } from './block.js';
 import { type GroupTable, LOADED } from './group-table.js';
 import type { Groups } from './groups.js';
+import { SPAN } from './probe.js';
 import { Run } from './run.js';
 import { sortByKey } from './sort.js';
+
+const STARTS = new Int32Array(SPAN);
 
 /** A run of some of a table's groups. Unless the table `isComplete`, those that it has not loaded are patches. */
 export function packTable(table: GroupTable, groups: number[], isComplete: boolean, block: Groups): Run {
@@ -14,6 +17,7 @@ export function packTable(table: GroupTable, groups: number[], isComplete: boole
   let count = 0;
   block.clear();
   for (let index = 0; index < sorted.length; index++) {
+    if (index % SPAN === 0) warm(table, sorted.subarray(index, index + SPAN));
     const group = sorted[index];
     const [start, end] = [table.start(group), table.end(group)];
     const most = count + (end - start) / table.stride;
@@ -27,6 +31,19 @@ export function packTable(table: GroupTable, groups: number[], isComplete: boole
     count = 0;
   }
   return run;
+}
+
+/** Sorted groups lie anywhere in the table. Read in a loop with no branch, their cache misses overlap. */
+function warm(table: GroupTable, groups: Int32Array): void {
+  const { words, states, groupWidth } = table;
+  const { words: keys, width } = table.groups;
+  let sum = 0;
+  for (let index = 0; index < groups.length; index++) {
+    sum += keys[groups[index] * width] + states[groups[index]];
+    STARTS[index] = table.start(groups[index]);
+  }
+  for (let index = 0; index < groups.length; index++) sum += words[STARTS[index] + groupWidth];
+  SINK[0] = sum;
 }
 
 /** Adds addresses to the first `count` of `rows`, and returns the new count. Gaps fall at random, so it has no branch for them. */

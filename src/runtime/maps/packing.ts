@@ -29,7 +29,7 @@ export function packColumn(
   let highest = -Number.MAX_VALUE;
   let fractions = 0;
   let hasInfinity = false;
-  for (let i = first; i < end; i += stride) {
+  for (let i = lastOfEqual(words, first, stride, end); i < end; i += stride) {
     const word = words[i];
     if (!Number.isFinite(word)) {
       hasInfinity = true;
@@ -54,21 +54,33 @@ export function packColumn(
   if (bits === WHOLE) {
     for (let i = first; i < end; i += stride, to += 8) view.setFloat64(to, words[i], true);
   } else if (bits > 0) {
-    for (let i = first, inverse = 1 / step, pending = 0, pendingBits = 0; i < end; i += stride) {
-      let n = (words[i] - base) * inverse + 0.5;
-      if (hasInfinity && !Number.isFinite(n)) n = n > 0 ? infinity : infinity + 1;
+    let pending = 0;
+    for (let i = first, inverse = 1 / step, pendingBits = 0; i < end; i += stride) {
+      let n = ((words[i] - base) * inverse + 0.5) | 0;
+      if (hasInfinity && !Number.isFinite(words[i])) n = words[i] > 0 ? infinity : infinity + 1;
       pending |= n << pendingBits;
-      view.setInt32(to, pending, true);
       pendingBits += bits;
-      to += pendingBits >> 3;
-      pending = pendingBits === 32 ? 0 : pending >>> (pendingBits & 24);
-      pendingBits &= 7;
+      if (pendingBits < 32) continue;
+      view.setInt32(to, pending, true);
+      to += 4;
+      pendingBits -= 32;
+      // In two steps, since a shift by 32 does nothing.
+      pending = (n >> 1) >> (bits - pendingBits - 1);
     }
+    view.setInt32(to, pending, true);
   }
   const packedEnd = at + packedBytes(count, bits);
   // The padding would otherwise carry whatever the buffer held before.
   for (let i = packedEnd - 3; i < packedEnd; i++) view.setUint8(i, 0);
   return packedEnd;
+}
+
+/** Many columns are constant, and this is the quickest way through those. */
+function lastOfEqual(words: Float64Array, first: number, stride: number, end: number): number {
+  const word = words[first];
+  let next = first + stride;
+  while (next < end && words[next] === word) next += stride;
+  return next - stride;
 }
 
 function bitsFor(highest: number): number {

@@ -1,11 +1,10 @@
-/**
- * Moves blocks between the store and memory, and keeps all maps within one budget.
- * Runs are written under new numbers and never changed, so writing one early harms no checkpoint.
- */
-import type { Store, StoreWrite } from '../../store/store.js';
+/** Brings blocks from the store into memory, and keeps all maps within one budget. */
+import type { Store } from '../../store/store.js';
 import { Block } from './block.js';
 import type { Shape } from './groups.js';
 import { Run } from './run.js';
+import { blockKey, DIRECTORY } from './run-keys.js';
+import { RunStore } from './run-store.js';
 
 /** What the pager needs of a partition. */
 export interface Resident {
@@ -20,10 +19,7 @@ export interface Resident {
   forgetFilter(): void;
 }
 
-const RUN_PREFIX = 0x72;
-const DIRECTORY = 0xffff_ffff;
 const BLOCKS_PER_READ = 32;
-const BYTES_PER_WRITE = 8 << 20;
 /** The rest of the budget is left for batches in flight, RocksDB's buffers and the collector's slack. */
 const CACHE_SHARE = 0.6;
 /** Packed rows are a tenth of the size, so they keep a share even when tables could use it. */
@@ -32,37 +28,26 @@ const BLOCK_SHARE = 0.45;
 const FILTER_SHARE = 1 / 16;
 const FILTER_PASSES = 16;
 
-export function blockKey(run: number, block: number): Buffer {
-  const key = Buffer.alloc(11, RUN_PREFIX);
-  key.writeUIntBE(run, 1, 6);
-  key.writeUInt32BE(block, 7);
-  return key;
-}
-
 export class Pager {
+  readonly runs: RunStore;
   /** Counts passes, to tell which partitions were used longest ago. */
   clock = 1;
-  nextRun = 0;
   /** The most words that one statement may put out in one pass. */
   passWords = Number.POSITIVE_INFINITY;
-  /** Runs that no map needs now. The last checkpoint or an open snapshot still may. */
-  garbage: number[] = [];
-  /** The size of the runs discarded since the store last gave space back. */
-  discardedEntries = 0;
-  readonly garbageSince = new Map<number, number>();
   /** As of the last `trim`. */
   cachedBytes = 0;
   /** Each with the bytes that it was last counted as. */
   private readonly residents = new Map<Resident, number>();
   private readonly used = new Set<Resident>();
-  private readonly retired: Resident[] = [];
+  private readonly chores = new Map<Resident, () => Promise<void>>();
   private readonly wanted = new Map<Run, Set<number>>();
-  private readonly unwritten: (StoreWrite & { kind: 'put' })[] = [];
 
   constructor(
-    private readonly store: Store,
+    store: Store,
     private readonly memoryBytes: number,
-  ) {}
+  ) {
+    this.runs = new RunStore(store);
+  }
 
   get isRoomy(): boolean {
     return this.cachedBytes * 3 < this.memoryBytes * CACHE_SHARE;
@@ -82,11 +67,12 @@ export class Pager {
     this.cachedBytes -= this.residents.get(resident) ?? 0;
     this.residents.delete(resident);
     this.used.delete(resident);
+    this.chores.delete(resident);
   }
 
-  /** Has the next `trim` evict a table, whatever the budget. */
-  retire(resident: Resident): void {
-    this.retired.push(resident);
+  /** For a change to a resident that has to wait until no operator holds its rows. */
+  atNextTrim(resident: Resident, chore: () => Promise<void>): void {
+    this.chores.set(resident, chore);
   }
 
   /** Asks for a block to be loaded by the next `fetch`. */
@@ -115,7 +101,7 @@ export class Pager {
     if (this.wanted.size === 0) return false;
     const wanted = [...this.wanted].flatMap(([run, blocks]) => [...blocks].map((index) => ({ run, index })));
     this.wanted.clear();
-    const values = await this.read(wanted.map(({ run, index }) => blockKey(run.id, index)));
+    const values = await this.runs.read(wanted.map(({ run, index }) => blockKey(run.id, index)));
     for (const [at, { run, index }] of wanted.entries()) run.cache(index, Block.fromBytes(values[at], run.shape));
     return true;
   }
@@ -135,39 +121,14 @@ export class Pager {
   }
 
   async openRuns(runs: { id: number; shape: Shape }[]): Promise<Run[]> {
-    const directories = await this.read(runs.map(({ id }) => blockKey(id, DIRECTORY)));
+    const directories = await this.runs.read(runs.map(({ id }) => blockKey(id, DIRECTORY)));
     return runs.map(({ id, shape }, at) => Run.fromDirectory(id, shape, directories[at]));
-  }
-
-  /** Numbers a new run and queues its blocks for `flush`. */
-  save(run: Run): void {
-    run.id = this.nextRun++;
-    for (const [index, block] of run.blocks.entries()) {
-      if (block) this.unwritten.push({ kind: 'put', key: blockKey(run.id, index), value: block.bytes });
-    }
-    this.unwritten.push({ kind: 'put', key: blockKey(run.id, DIRECTORY), value: run.directory() });
-  }
-
-  discard(run: Run): void {
-    this.garbage.push(run.id);
-    this.discardedEntries += run.entries;
-  }
-
-  /** If the store fails, what was not written stays queued. */
-  async flush(): Promise<void> {
-    while (this.unwritten.length > 0) {
-      let count = 0;
-      for (let bytes = 0; count < this.unwritten.length && bytes < BYTES_PER_WRITE; count++) {
-        bytes += this.unwritten[count].value.length;
-      }
-      await this.store.write('state', this.unwritten.slice(0, count));
-      this.unwritten.splice(0, count);
-    }
   }
 
   /** Evicts, oldest and then least worth keeping first, until the budget holds. Call it only between passes, since operators hold row numbers. */
   async trim(otherBytes: number): Promise<void> {
-    for (const resident of this.retired.splice(0)) if (this.residents.has(resident)) await resident.evictTable();
+    for (const chore of this.chores.values()) await chore();
+    this.chores.clear();
     this.recount(this.used);
     const budget = Math.max(this.memoryBytes * CACHE_SHARE - otherBytes, this.memoryBytes * CACHE_SHARE * BLOCK_SHARE);
     if (this.cachedBytes <= budget) return;
@@ -203,7 +164,7 @@ export class Pager {
     }
     // A block cannot leave memory before it is in the store. A failed write is tried again, and reported, before the next commit.
     try {
-      await this.flush();
+      await this.runs.flush();
     } catch {
       return;
     }
@@ -220,15 +181,8 @@ export class Pager {
 
   private async readBlocks(run: Run, from: number, end: number): Promise<Block[]> {
     const cached = run.blocks.slice(from, Math.min(end, from + BLOCKS_PER_READ));
-    const values = await this.read(cached.flatMap((block, at) => (block ? [] : [blockKey(run.id, from + at)])));
+    const values = await this.runs.read(cached.flatMap((block, at) => (block ? [] : [blockKey(run.id, from + at)])));
     return cached.map((block) => block ?? Block.fromBytes(values.shift() as Buffer, run.shape));
-  }
-
-  private async read(keys: Buffer[]): Promise<Buffer[]> {
-    const values = keys.length > 0 ? await this.store.get('state', keys) : [];
-    if (values.includes(null))
-      throw new Error('The data folder is damaged: a block that the checkpoint names is missing.');
-    return values as Buffer[];
   }
 }
 

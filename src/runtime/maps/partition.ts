@@ -3,13 +3,13 @@
  * that are in use. A row that no run has is added without loading its group, and is saved as a patch. A change
  * to a saved row loads and rewrites its own group, never the slice.
  */
-import type { MapSpec } from '../../compiler/program.js';
+import { isFlat, type MapSpec } from '../../compiler/program.js';
 import { compareWords, NO_KEY, Rows } from '../rows.js';
 import { FlatTable } from './flat-table.js';
 import { type GroupTable, LOADED, SEARCHED } from './group-table.js';
 import type { Groups, Shape } from './groups.js';
 import { KeyFilter } from './key-filter.js';
-import { mergeRuns } from './merge.js';
+import { mergeRuns, scanRuns } from './merge.js';
 import { firstToMerge, MAX_RUNS } from './merge-policy.js';
 import { NestedTable } from './nested-table.js';
 import { packTable } from './pack-table.js';
@@ -39,6 +39,9 @@ const KEYS_PER_SEARCH = 16;
 const MIN_FILTERED_ENTRIES = 256;
 /** Without the table, a change that has to read its group back costs about this many that can be patches. */
 const READ_BACK_COST = 16;
+/** A partition of up to this many entries is loaded whole, once it has been read in place for a quarter as many groups. */
+const MAX_RELOADED_ENTRIES = 1 << 16;
+const ENTRIES_PER_READ = 4;
 /** Merging more than this would hold up commits for too long. */
 const MAX_RESTING_ENTRIES = 1 << 21;
 
@@ -48,7 +51,7 @@ const NO_ROWS = new Rows(0, 0);
 
 /** It starts with room for as many rows as `like` has. */
 export const newTable = (spec: MapSpec, like?: GroupTable): GroupTable =>
-  spec.groupWidth === spec.keyWidth ? new FlatTable(spec, like) : new NestedTable(spec, like);
+  isFlat(spec) ? new FlatTable(spec, like) : new NestedTable(spec, like);
 
 export class Partition implements Resident {
   lastUsed = 0;
@@ -64,6 +67,8 @@ export class Partition implements Resident {
   private filter: KeyFilter | null = null;
   /** How many rows have been looked for in the runs or the filter. */
   private searches = 0;
+  /** How many groups statements have looked for since the table was last whole. */
+  private reads = 0;
   /** How long it must be idle before its runs are made one. */
   private patience = 1;
 
@@ -105,15 +110,23 @@ export class Partition implements Resident {
 
   /** Notes that `count` rows are about to change. */
   expect(count: number, need: Need): void {
-    this.demand += need === 'group' || this.spec.groupWidth === this.spec.keyWidth ? count * READ_BACK_COST : count;
+    this.demand += need === 'group' || isFlat(this.spec) ? count * READ_BACK_COST : count;
+  }
+
+  /** Notes that a statement looks for a group. Most that are looked for may not exist, which only a whole table shows at once. */
+  noteRead(): void {
+    this.demand += READ_BACK_COST;
+    this.use();
+    if (this.isComplete || ++this.reads % SPAN !== 0) return;
+    if (this.entriesFrom(0) <= Math.min(this.reads * ENTRIES_PER_READ, MAX_RELOADED_ENTRIES))
+      this.pager.atNextTrim(this, () => this.loadAll());
   }
 
   /** Makes up to `SPAN` rows of an incomplete partition ready to change. Those that wait for a block go to `pending`. */
   prepare({ words, width }: Rows, from: number, count: number, need: Need, pending: Rows): void {
     const table = this.table();
     const { saved } = this.scratch;
-    const isFlat = this.spec.groupWidth === this.spec.keyWidth;
-    const seeksRows = isFlat || need === 'row';
+    const seeksRows = isFlat(this.spec) || need === 'row';
     table.openGroups(words, from, width, count, SPAN_GROUPS);
     const filter = seeksRows ? this.filter : null;
     filter?.test(words, from, width, count, SPAN_ABSENT);
@@ -123,7 +136,7 @@ export class Partition implements Resident {
       if (state & LOADED) continue;
       if (seeksRows) this.searches++;
       if (filter && SPAN_ABSENT[index] !== 0) {
-        if (isFlat) table.load(group, NO_ROWS);
+        if (isFlat(this.spec)) table.load(group, NO_ROWS);
       } else if (!this.readSaved(words, at, saved)) pending.copy(words, at);
       // A group is searched only once, so that many rows for a large one do not read it many times.
       else if (!seeksRows || state & SEARCHED || saved.count <= MAX_UNPATCHED_ROWS || this.hasKey(saved, words, at))
@@ -247,6 +260,15 @@ export class Partition implements Resident {
     this.use();
   }
 
+  private async loadAll(): Promise<void> {
+    for await (const { words, width, end } of scanRuns(this.pager, this.runs)) {
+      for (let at = 0; at < end; at += width) while (this.open(words, at) === ON_DISK) await this.pager.fetch();
+    }
+    this.forgetFilter();
+    this.isComplete = true;
+    this.reads = 0;
+  }
+
   private reload(table: GroupTable, group: number): void {
     table.load(group, this.scratch.saved);
     this.demand += this.scratch.saved.count;
@@ -271,9 +293,9 @@ export class Partition implements Resident {
   }
 
   private replaceRuns(from: number, run: Run): void {
-    for (const old of this.runs.splice(from)) this.pager.discard(old);
+    for (const old of this.runs.splice(from)) this.pager.runs.discard(old);
     if (run.blockCount === 0) return;
-    this.pager.save(run);
+    this.pager.runs.save(run);
     this.use();
     this.runs.push(run);
   }

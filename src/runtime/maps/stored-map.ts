@@ -1,4 +1,4 @@
-import { type MapSpec, widthOf } from '../../compiler/program.js';
+import { isFlat, type MapSpec, widthOf } from '../../compiler/program.js';
 import { NO_KEY, Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import type { GroupTable, Span } from './group-table.js';
@@ -101,7 +101,8 @@ export class StoredMap {
 
   /** `map[key] += values`, for each of `changes`, which are laid out as the map's rows. */
   async add(changes: Rows): Promise<void> {
-    await this.load(changes, 'row');
+    if (this.spec.isSet && !isFlat(this.spec)) await this.load(removalsIn(changes), 'group');
+    else await this.load(changes, 'row');
     this.locate(changes, (span) => {
       this.addValues(span, changes, this.spec.columns.length);
       span.table.removeEmpty(span);
@@ -201,13 +202,11 @@ export class StoredMap {
     const spare =
       retired && retired.partition.loaded !== retired.table && !retired.partition.isComplete ? retired.table : null;
     spare?.clear();
-    const whole = this.wholeSlices.filter(({ isComplete, loaded }) => isComplete && loaded);
+    this.wholeSlices = this.wholeSlices.filter(({ isComplete, loaded }) => isComplete && loaded);
     const kept = this.pager.isRoomy ? WHOLE_SLICES.roomy : WHOLE_SLICES.tight;
-    const surplus = whole.splice(0, Math.min(2, whole.length + 1 - kept));
-    const [oldest] = surplus;
-    this.wholeSlices = whole;
+    const oldest = this.wholeSlices.length >= kept ? this.wholeSlices.shift() : undefined;
     this.retired = oldest?.loaded ? { partition: oldest, table: oldest.loaded } : null;
-    for (const partition of surplus) this.pager.retire(partition);
+    if (oldest) this.pager.atNextTrim(oldest, () => oldest.evictTable());
     return spare ?? newTable(this.spec, newest);
   }
 
@@ -231,4 +230,10 @@ export class StoredMap {
     while (count < most && words[(first + count) * width] === words[first * width]) count++;
     return count;
   }
+}
+
+function removalsIn({ words, width, end }: Rows): Rows {
+  const removals = new Rows(width, 0);
+  for (let at = 0; at < end; at += width) if (words[at + width - 1] < 0) removals.copy(words, at);
+  return removals;
 }

@@ -1,6 +1,6 @@
 import type { StageOf } from '../../compiler/program.js';
 import type { Span } from '../maps/group-table.js';
-import type { Rows } from '../rows.js';
+import { copyWords, type Rows } from '../rows.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
 
 /** Counts each row, and emits it as the count becomes or stops being positive. */
@@ -23,16 +23,22 @@ export class Distinct extends StoredOperator {
     out.words[to + out.width - 1] = sign;
   }
 
+  /** Which rows pass is a matter of chance, so each is written out, and the next overwrites one that does not. */
   private count(span: Span, { words, width }: Rows): void {
     const { table, at: first, count, rows } = span;
-    const counts = table.words;
+    const { output } = this;
+    let to = output.extend(count);
+    const [counts, emitted, last] = [table.words, output.words, width - 1];
     for (let index = 0, at = first; index < count; index++, at += width) {
-      const countAt = rows[index] + width - 1;
-      const before = counts[countAt];
-      const after = before + words[at + width - 1];
-      counts[countAt] = after;
-      if (before > 0 !== after > 0) this.present(words, at, after > 0 ? 1 : -1, this.output);
+      const before = counts[rows[index] + last];
+      const after = before + words[at + last];
+      const change = Number(after > 0) - Number(before > 0);
+      counts[rows[index] + last] = after;
+      copyWords(words, at, emitted, to, last);
+      emitted[to + last] = change;
+      to += width & -(change & 1);
     }
+    output.count = (to / width) | 0;
     table.removeEmpty(span);
   }
 }

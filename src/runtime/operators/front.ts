@@ -1,7 +1,7 @@
 import type { Comparator } from '../linker.js';
 import type { NestedTable } from '../maps/nested-table.js';
 import { NONE } from '../maps/partition.js';
-import { copyWords } from '../rows.js';
+import { copyWords, SINK } from '../rows.js';
 
 /** What the fronts of one ranking share. */
 export interface Field {
@@ -248,9 +248,6 @@ export class Front {
     pairs.words[row + floorAt] = floor;
   }
 }
-
-/** Reads whose result goes nowhere would be optimised away. */
-const SINK = new Float64Array(1);
 
 /** Reads the rows in a loop with no branch, so that their cache misses overlap. */
 function warm(words: Float64Array, rows: number[], offset: number): void {

@@ -44,6 +44,7 @@ export class GroupReader {
     this.end = 0;
     const partition = this.map.partitionOf(key, 0);
     if (!partition) return true;
+    partition.noteRead();
     let group = partition.loaded?.groups.find(key, 0) ?? NONE;
     if (!partition.isComplete && (group >= 0 || this.compare)) group = partition.open(key, 0);
     if (group >= 0) {

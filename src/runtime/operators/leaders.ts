@@ -2,7 +2,7 @@ import type { Comparator } from '../linker.js';
 import type { Span } from '../maps/group-table.js';
 import { KeyTable } from '../maps/key-table.js';
 import type { StoredMap } from '../maps/stored-map.js';
-import { copyWords, Rows } from '../rows.js';
+import { compareWords, copyWords, Rows } from '../rows.js';
 
 /** The quick part of a top-1: where a partition only gains rows, each is just compared with its leader. */
 export class Leaders {
@@ -41,10 +41,7 @@ export class Leaders {
     for (let at = 0; at < end; at += width) if (words[at + width - 1] <= 0) losing.upsert(words, at);
     for (let first = 0, at = 0; first < end; first = at) {
       let best = first;
-      for (at += width; at < end; at += width) {
-        let column = groupWidth - 1;
-        while (column >= 0 && words[at + column] === words[first + column]) column--;
-        if (column >= 0) break;
+      for (at += width; at < end && compareWords(words, at, words, first, groupWidth) === 0; at += width) {
         if (compare(words, at, words, best) < 0) best = at;
       }
       if (losing.size === 0 || losing.find(words, first) < 0) this.challengers.copy(words, best);
