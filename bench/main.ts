@@ -33,7 +33,7 @@ program
     'for ingest in city, uniform, deep, wide and watches; Infinity never cuts it short',
     positive,
   )
-  .option('--peer-budget <seconds>', "for each peer's ingest (default: 40)", positive)
+  .option('--peer-budget <seconds>', "for each peer's ingest (default: 40, and DuckDB finishes)", positive)
   .option('--window-days <days>', 'the window that is filled before latency is measured (default: 2)', positive)
   .option('--quick', 'tiny sizes, to check the benchmark itself; the results go to .cache/bench')
   .addHelpText('after', `\nParts, and the longest that they take:\n${Object.entries(parts).map(partLine).join('\n')}`)

@@ -61,8 +61,11 @@ export function runsFor({ isQuick, ...given }: Settings) {
     minutes,
     measure: () => measure(scenario),
   });
-  const against = (peer: keyof typeof PEERS, scenario: Scenario) =>
-    run(scenario, peer === 'flink' ? 1.5 : 1, () => race(peer, scenario, given.peerBudget ?? (isQuick ? 1 : 40)));
+  // DuckDB is the one peer that can finish.
+  const against = (peer: keyof typeof PEERS, scenario: Scenario) => {
+    const [minutes, seconds] = peer === 'duckdb' ? [7, FULL_RUN_SECONDS] : [1.5, isQuick ? 1 : 40];
+    return run(scenario, minutes, () => race(peer, scenario, given.peerBudget ?? seconds));
+  };
   const load = isQuick
     ? { perSecond: 10_000, seconds: 2, windowDays: 0.25 }
     : { perSecond: 100_000, seconds: 40, windowDays: given.windowDays ?? 2 };

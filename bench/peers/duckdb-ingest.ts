@@ -1,14 +1,17 @@
 /**
  * Every list, kept current on DuckDB once a slice, by delta queries written by hand. It works in memory on integers,
- * with the complement rewrite, and handing it the records is off the clock.
+ * with the complement rewrite, and handing it the records is off the clock. It takes an expired slice out of the
+ * counts, and is spared deleting its rows.
  */
 import { placeCount } from '../../dist/workload/workload.js';
-import { MAX_MISMATCHES, ranked, type Scenario, timed, WINDOW_SLICES, watchedObjects } from '../scenario.js';
+import { MAX_MISMATCHES, ranked, type Scenario, sliceOf, timed, WINDOW_SLICES, watchedObjects } from '../scenario.js';
 import { ARRIVED, append, withDuckDb } from './duckdb-load.js';
 import { isWatchedSql, type Peer, slicesUntil } from './peer.js';
 
-/** The slices in which an object was seen are bits, 64 to a column. */
-const wordsFor = (slices: number): number[] => Array.from({ length: Math.ceil(slices / 64) }, (_, word) => word);
+/** The slices in which an object was seen are a ring of bits, 64 to a column. */
+const WORDS = Math.ceil(WINDOW_SLICES / 64);
+const wordsFor = (slices: number): number[] =>
+  Array.from({ length: Math.min(WORDS, Math.ceil(slices / 64)) }, (_, word) => word);
 
 const tablesSql = ({ objects }: Scenario): string => `
   CREATE TABLE visits (object INT, slice SMALLINT, place INT);
@@ -18,27 +21,33 @@ const tablesSql = ({ objects }: Scenario): string => `
   CREATE TABLE seen AS SELECT range::INT AS object, ${wordsFor(WINDOW_SLICES).map((word) => `0::UBIGINT AS w${word}`)}
   FROM range(${objects})`;
 
-function stepSql(scenario: Scenario, slices: number): string {
+/** The arrived rows are of the slices from `oldest` on, so no older part of a table is read. */
+function stepSql(scenario: Scenario, slices: number, oldest: number): string {
   const places = placeCount(scenario.objects);
   const words = wordsFor(slices);
   const meet = (a: string, b: string, weight: string): string => `
     SELECT a.object AS watched, b.object AS candidate, slice, ${weight} AS weight
     FROM ${a} a JOIN ${b} b USING (slice, place) WHERE ${isWatchedSql(scenario, 'a.object')} AND a.object <> b.object`;
-  const lastPlaces = `(SELECT object, slice, last % ${places} AS place FROM ends)`;
+  const [visits, flags, ends] = ['visits', 'flags', 'ends'].map((table) => `(FROM ${table} WHERE slice >= ${oldest})`);
+  const placesIn = (rows: string): string => `(SELECT object, slice, last % ${places} AS place FROM ${rows})`;
+  const lastPlaces = placesIn(ends);
+  const expired = slices - 1 - WINDOW_SLICES;
+  const [expiredPlaces, expiredWord] = [placesIn(`ends WHERE slice = ${expired}`), Math.floor(expired / 64) % WORDS];
+  const onExpiry = (sql: string): string => (expired < 0 ? '' : sql);
   const bits = (word: number): string =>
-    `bit_or(CASE WHEN slice // 64 = ${word} THEN 1::UBIGINT << (slice % 64)::UBIGINT ELSE 0 END) AS w${word}`;
+    `bit_or(CASE WHEN slice // 64 % ${WORDS} = ${word} THEN 1::UBIGINT << (slice % 64)::UBIGINT ELSE 0 END) AS w${word}`;
   return `
     CREATE OR REPLACE TABLE new_visits AS
-    SELECT DISTINCT object, slice, place FROM ${ARRIVED} ANTI JOIN visits USING (object, slice, place);
+    SELECT DISTINCT object, slice, place FROM ${ARRIVED} ANTI JOIN ${visits} USING (object, slice, place);
     INSERT INTO visits FROM new_visits;
     CREATE OR REPLACE TABLE new_flags AS SELECT DISTINCT watched, candidate, slice
-    FROM (${meet('new_visits', 'visits', '1')} UNION ALL ${meet('visits', 'new_visits', '1')})
-    ANTI JOIN flags USING (watched, candidate, slice);
+    FROM (${meet('new_visits', visits, '1')} UNION ALL ${meet(visits, 'new_visits', '1')})
+    ANTI JOIN ${flags} USING (watched, candidate, slice);
     INSERT INTO flags FROM new_flags;
 
     CREATE OR REPLACE TABLE new_ends AS SELECT object, slice, fresh.last, ends.last AS before
     FROM (SELECT object, slice, max(second::INT * ${places} + place) AS last FROM ${ARRIVED} GROUP BY ALL) fresh
-    LEFT JOIN ends USING (object, slice) WHERE fresh.last > coalesce(ends.last, -1);
+    LEFT JOIN ${ends} ends USING (object, slice) WHERE fresh.last > coalesce(ends.last, -1);
     CREATE OR REPLACE TABLE moves AS
     SELECT object, slice, last % ${places} AS place, 1 AS weight FROM new_ends UNION ALL
     SELECT object, slice, before % ${places}, -1 FROM new_ends WHERE before IS NOT NULL;
@@ -46,11 +55,15 @@ function stepSql(scenario: Scenario, slices: number): string {
     MERGE INTO ends USING new_ends n USING (object, slice)
     WHEN MATCHED THEN UPDATE SET last = n.last WHEN NOT MATCHED THEN INSERT VALUES (n.object, n.slice, n.last);
     INSERT INTO same_ends ${meet('moves', lastPlaces, 'weight')};
+    ${onExpiry(`INSERT INTO same_ends ${meet(expiredPlaces, expiredPlaces, '-1')};
+    UPDATE seen SET w${expiredWord} = w${expiredWord} & ~(1::UBIGINT << ${expired % 64});`)}
 
     MERGE INTO pairs USING (
       SELECT watched, candidate, sum(met) AS met, sum(weight) AS same FROM (
         SELECT watched, candidate, 1 AS met, 0 AS weight FROM new_flags UNION ALL
+        ${onExpiry(`SELECT watched, candidate, -1, 0 FROM flags WHERE slice = ${expired} UNION ALL`)}
         SELECT watched, candidate, 0, weight FROM same_ends) GROUP BY ALL) n USING (watched, candidate)
+    ${onExpiry('WHEN MATCHED AND collisions + met = 0 AND same_ends + same = 0 THEN DELETE')}
     WHEN MATCHED THEN UPDATE SET collisions = collisions + met, same_ends = same_ends + same
     WHEN NOT MATCHED THEN INSERT VALUES (n.watched, n.candidate, met, same);
     UPDATE seen SET ${words.map((word) => `w${word} = seen.w${word} | n.w${word}`)}
@@ -60,7 +73,7 @@ function stepSql(scenario: Scenario, slices: number): string {
     SELECT watched, max(collisions::BIGINT * (1::BIGINT << 40) - candidate * 1024::BIGINT - mismatches, 20) AS top FROM (
       SELECT pairs.*, ${words.map((word) => `bit_count(a.w${word} & b.w${word})::INT`).join(' + ')} - same_ends AS mismatches
       FROM pairs JOIN seen a ON a.object = watched JOIN seen b ON b.object = candidate)
-    WHERE mismatches <= ${MAX_MISMATCHES} GROUP BY watched;
+    WHERE collisions > 0 AND mismatches <= ${MAX_MISMATCHES} GROUP BY watched;
     TRUNCATE arrived`;
 }
 
@@ -68,9 +81,11 @@ export const duckDbIngest: Peer = (scenario, budget) =>
   withDuckDb(async (db) => {
     await db.run(tablesSql(scenario));
     let [prefix, seconds, slices] = [0, 0, 0];
-    for (const [triples, records] of slicesUntil(scenario, () => seconds > budget)) {
+    for (const [triples, records] of slicesUntil(scenario, () => seconds > budget, Number.POSITIVE_INFINITY)) {
       await append(db, triples);
-      seconds += (await timed(() => db.run(stepSql(scenario, ++slices)))).seconds;
+      let oldest = slices++;
+      for (let at = 1; at < triples.length; at += 3) oldest = Math.min(oldest, sliceOf(triples[at]));
+      seconds += (await timed(() => db.run(stepSql(scenario, slices, oldest)))).seconds;
       prefix = records;
     }
     const tops = new Map((await db.runAndReadAll('FROM lists')).getRowsJS() as [number, bigint[]][]);

@@ -1,4 +1,4 @@
-/** What the peers share. None of them is asked to expire anything, so each can use its plan for appends alone. */
+/** What the peers share. Those that cannot finish are not asked to expire anything, and use their plans for appends alone. */
 import assert from 'node:assert/strict';
 import type { TopRow } from '../../dist/index.js';
 import { arrivals, ranked, type Scenario, sliceOf, type Timing, WINDOW_SLICES, watchedObjects } from '../scenario.js';
@@ -9,13 +9,17 @@ export type Peer = (scenario: Scenario, budget: number) => Promise<Timing & { li
 /** Each contender first does this share of its work, off the clock. */
 export const WARM_UP_SHARE = 0.3;
 
-/** Slices, each with the number of records so far, until `isSpent` or the window is full. */
-export function* slicesUntil(scenario: Scenario, isSpent: () => boolean): Generator<[Uint32Array, records: number]> {
+/** Slices, each with the number of records so far, until `isSpent` or there have been `most`. */
+export function* slicesUntil(
+  scenario: Scenario,
+  isSpent: () => boolean,
+  most = WINDOW_SLICES,
+): Generator<[Uint32Array, records: number]> {
   let [slices, records] = [0, 0];
   for (const triples of arrivals(scenario)) {
     records += triples.length / 3;
     yield [triples, records];
-    if (++slices === WINDOW_SLICES || isSpent()) return;
+    if (++slices === most || isSpent()) return;
   }
 }
 

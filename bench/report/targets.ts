@@ -51,9 +51,9 @@ function* againstPeers(results: Results): Generator<Row> {
     for (const [peer, name] of Object.entries(PEER_NAMES) as [keyof typeof PEER_NAMES, string][]) {
       const race = results[`${peer}-${profile}`]?.figures;
       if (!race) continue;
-      const { records, ownSeconds, peerSeconds } = race;
+      const { records, isCutShort, ownSeconds, peerSeconds } = race;
       const measure = `Ingest against ${name}, Medium \`${profile}\``;
-      const figure = `${perSecond(records / ownSeconds)} on the first ${millions(records)}`;
+      const figure = `${perSecond(records / ownSeconds)} on ${isCutShort ? 'the first' : 'all'} ${millions(records)}`;
       yield atLeast(
         { measure, figure, peer: perSecond(records / peerSeconds) },
         peerSeconds / ownSeconds,

@@ -5,9 +5,12 @@ import { assertSameLists, rateOf, type Scenario, whole } from '../scenario.js';
 
 export interface Race {
   records: number;
+  isCutShort: boolean;
   ownSeconds: number;
   peerSeconds: number;
 }
+
+const MAX_WARM_UP_RECORDS = 3_000_000;
 
 /** Flink warms up by itself, in its own process, and DuckDB has nothing to compile. */
 export const PEERS = {
@@ -25,10 +28,10 @@ export async function race(name: keyof typeof PEERS, scenario: Scenario, budget:
   console.log(`  ${name}: ${whole(peer.records)} records, ${whole(rateOf(peer))}/s`);
   const same = { ...scenario, prefix: peer.records };
   const own = await withCotrail(undefined, async (cotrail) => {
-    await warmUp(cotrail, scenario, peer.records * WARM_UP_SHARE);
+    await warmUp(cotrail, scenario, Math.min(peer.records * WARM_UP_SHARE, MAX_WARM_UP_RECORDS));
     return { ...(await feedFor(cotrail, same)), lists: listsOf(cotrail, same) };
   });
   console.log(`  cotrail: ${whole(rateOf(own))}/s`);
   assertSameLists(own.lists, peer.lists, name);
-  return { records: peer.records, ownSeconds: own.seconds, peerSeconds: peer.seconds };
+  return { records: peer.records, isCutShort: own.isCutShort, ownSeconds: own.seconds, peerSeconds: peer.seconds };
 }
