@@ -2,7 +2,7 @@
 import { Worker } from 'node:worker_threads';
 import type { ConnectionOptions, Log } from '../kafka/api.js';
 import { Refusal } from '../rows/refusal.js';
-import { callsTo, type Remote } from '../service/threads.js';
+import { callsTo, type Remote } from '../runtime/threads.js';
 import type { RocksStore } from '../store/rocks-store.js';
 import { discard, holdingsIn, lockFolder, shardFolder } from './folders.js';
 import type { ShardProgress } from './messages.js';

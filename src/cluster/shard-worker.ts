@@ -3,7 +3,7 @@ import { type MessagePort, parentPort } from 'node:worker_threads';
 import type { ConnectionOptions, Log } from '../kafka/api.js';
 import { loadConfig } from '../kafka/config.js';
 import { Task } from '../kafka/task.js';
-import { answerCalls } from '../service/threads.js';
+import { answerCalls } from '../runtime/threads.js';
 import type { ShardProgress } from './messages.js';
 import { ShardJob, type ShardOptions } from './shard-job.js';
 

@@ -1,3 +1,4 @@
+import { entriesOf } from '../runtime/maps/run.js';
 import { saveCheckpoint } from './checkpoint.js';
 import type { State } from './state.js';
 import { WriteAttempts } from './write-attempts.js';
@@ -93,7 +94,7 @@ export class Checkpointer {
   private reclaimSpace(): void {
     const { pager, maps } = this.state;
     const runs = maps.flatMap(({ partitions }) => [...partitions.values()]).flatMap((partition) => partition.runs);
-    const liveEntries = runs.reduce((sum, { entries }) => sum + entries, 0);
+    const liveEntries = entriesOf(runs);
     if (this.isReclaiming || pager.runs.discardedEntries < Math.max(MIN_RECLAIMED_ENTRIES, liveEntries * DEAD_SHARE))
       return;
     this.isReclaiming = true;

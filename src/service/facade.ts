@@ -2,11 +2,11 @@
 import type { TopLists } from '../collisions/top-lists.js';
 import type { Batch } from '../rows/batch.js';
 import { Refusal } from '../rows/refusal.js';
+import type { Remote } from '../runtime/threads.js';
 import type { Catalog } from '../sql/plan.js';
 import type { AuditEvent, Service } from './api.js';
 import type { Core, CoreEvent } from './core.js';
 import type { Step } from './streams.js';
-import type { Remote } from './threads.js';
 import { ViewFollowers } from './view-followers.js';
 
 export const MAX_QUEUED_BYTES = 256 * 2 ** 20;

@@ -1,9 +1,9 @@
 import { Worker } from 'node:worker_threads';
 import { TopLists } from '../collisions/top-lists.js';
+import { callsTo } from '../runtime/threads.js';
 import type { Service, ServiceOptions } from './api.js';
 import type { Core, CoreEvent } from './core.js';
 import { createFacade } from './facade.js';
-import { callsTo } from './threads.js';
 
 /** By way of the package's root, so that it is found from the sources too. */
 const WORKER = new URL('../../dist/service/worker.js', import.meta.url);

@@ -1,9 +1,9 @@
 /** The engine's thread. */
 import { type MessagePort, parentPort } from 'node:worker_threads';
+import { answerCalls } from '../runtime/threads.js';
 import { RocksStore } from '../store/rocks-store.js';
 import type { ServiceOptions } from './api.js';
 import { type Core, openCore } from './core.js';
-import { answerCalls } from './threads.js';
 
 const TICK_MS = 1000;
 

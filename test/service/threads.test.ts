@@ -1,8 +1,8 @@
 import { Worker } from 'node:worker_threads';
 import { expect, test } from 'vitest';
 import { TopLists } from '../../src/collisions/top-lists.js';
+import { callsTo } from '../../src/runtime/threads.js';
 import { createFacade } from '../../src/service/facade.js';
-import { callsTo } from '../../src/service/threads.js';
 
 test('when the worker dies, calls in flight, later calls and reads all say so', async () => {
   const source = "require('node:worker_threads').parentPort.on('message', () => { throw new Error('out of luck') })";

@@ -1,10 +1,10 @@
 import { TopLists } from '../../src/collisions/top-lists.js';
 import { batchOf } from '../../src/formats/objects.js';
 import type { TableSchema } from '../../src/rows/types.js';
+import type { Remote } from '../../src/runtime/threads.js';
 import type { Row, ViewQuery, WriteOptions } from '../../src/service/api.js';
 import { type Core, type CoreOptions, openCore } from '../../src/service/core.js';
 import { createFacade } from '../../src/service/facade.js';
-import type { Remote } from '../../src/service/threads.js';
 import type { Store } from '../../src/store/store.js';
 import { MemoryStore } from './memory-store.js';
 

@@ -22,7 +22,7 @@ export class Block {
     this.groupCount = view.getInt32(0, true);
   }
 
-  static fromBytes({ buffer, byteOffset, length }: Buffer, shape: Shape): Block {
+  static fromBytes({ buffer, byteOffset, length }: Uint8Array, shape: Shape): Block {
     return new Block(new DataView(buffer, byteOffset, length), shape);
   }
 

@@ -167,6 +167,7 @@ export abstract class GroupTable {
   clear(): void {
     this.states.fill(0, 0, this.groups.size);
     this.groups.clear();
+    this.dirtyGroups = [];
   }
 
   /** `groups` may have grown. */

@@ -1,8 +1,12 @@
 import { compareWords, NO_KEY, Rows } from '../rows.js';
 import { BLOCK_ENTRIES, type Block } from './block.js';
 import { Groups } from './groups.js';
-import type { Pager } from './pager.js';
-import type { Run } from './run.js';
+import { Run } from './run.js';
+
+export interface BlockSource {
+  /** The blocks that may hold keys which start with `prefix`. */
+  blocksOf(run: Run, prefix: Float64Array): AsyncGenerator<Block>;
+}
 
 /** A scan's steps are larger than blocks, which spreads the cost of each. */
 const SCANNED_ENTRIES = 2 * BLOCK_ENTRIES;
@@ -73,11 +77,15 @@ interface Merge {
 }
 
 /** The groups of `runs` (oldest first), in order, each put together from its copies. What is yielded is reused. */
-async function* merge(pager: Pager, runs: Run[], { prefix, keepsEmpty, entries }: Merge): AsyncGenerator<Groups> {
+async function* merge(
+  source: BlockSource,
+  runs: Run[],
+  { prefix, keepsEmpty, entries }: Merge,
+): AsyncGenerator<Groups> {
   if (runs.length === 0) return;
   const { shape } = runs[0];
   const merged = new Groups(shape);
-  let cursors = runs.toReversed().map((run) => new Cursor(shape.groupWidth, pager.blocksOf(run, prefix), prefix));
+  let cursors = runs.toReversed().map((run) => new Cursor(shape.groupWidth, source.blocksOf(run, prefix), prefix));
   for (;;) {
     for (const cursor of cursors) {
       if (cursor.isSpent && !(await cursor.refill())) cursors = cursors.filter((other) => other !== cursor);
@@ -149,16 +157,20 @@ function takeCopies(cursors: Cursor[], newest: Cursor, merged: Groups, keepsEmpt
   return isSpent;
 }
 
-/** The blocks of one run in place of `runs`. */
-export const mergeRuns = (pager: Pager, runs: Run[], keepsEmpty: boolean): AsyncGenerator<Groups> =>
-  merge(pager, runs, { prefix: NO_KEY, keepsEmpty, entries: BLOCK_ENTRIES });
+/** One run in place of `runs`. */
+export async function mergeRuns(source: BlockSource, runs: Run[], keepsEmpty: boolean): Promise<Run> {
+  const merged = new Run(runs[0].shape);
+  for await (const groups of merge(source, runs, { prefix: NO_KEY, keepsEmpty, entries: BLOCK_ENTRIES }))
+    merged.append(groups);
+  return merged;
+}
 
 /** The live groups of `runs` whose keys start with `prefix`. */
-export const scanGroups = (pager: Pager, runs: Run[], prefix: Float64Array = NO_KEY): AsyncGenerator<Groups> =>
-  merge(pager, runs, { prefix, keepsEmpty: false, entries: SCANNED_ENTRIES });
+export const scanGroups = (source: BlockSource, runs: Run[], prefix: Float64Array = NO_KEY): AsyncGenerator<Groups> =>
+  merge(source, runs, { prefix, keepsEmpty: false, entries: SCANNED_ENTRIES });
 
 /** The live rows of `runs`, in chunks of whole groups. Each chunk is reused for the next. */
-export async function* scanRuns(pager: Pager, runs: Run[], prefix: Float64Array = NO_KEY): AsyncGenerator<Rows> {
+export async function* scanRuns(source: BlockSource, runs: Run[], prefix: Float64Array = NO_KEY): AsyncGenerator<Rows> {
   const rows = new Rows(runs[0]?.shape.width ?? 0);
-  for await (const groups of scanGroups(pager, runs, prefix)) yield groups.toRows(rows);
+  for await (const groups of scanGroups(source, runs, prefix)) yield groups.toRows(rows);
 }

@@ -2,6 +2,8 @@
 import type { Store } from '../../store/store.js';
 import { Block } from './block.js';
 import type { Shape } from './groups.js';
+import type { BlockSource } from './merge.js';
+import { Merger } from './merger.js';
 import { Run } from './run.js';
 import { blockKey, DIRECTORY } from './run-keys.js';
 import { RunStore } from './run-store.js';
@@ -19,6 +21,8 @@ export interface Resident {
   forgetFilter(): void;
 }
 
+type Chore = () => Promise<void> | void;
+
 const BLOCKS_PER_READ = 32;
 /** The rest of the budget is left for batches in flight, RocksDB's buffers and the collector's slack. */
 const CACHE_SHARE = 0.6;
@@ -27,8 +31,11 @@ const BLOCK_SHARE = 0.45;
 /** The most that one partition's filter may take. */
 const FILTER_SHARE = 1 / 16;
 const FILTER_PASSES = 16;
+/** An entry in a merge takes about 16 bytes, with its copies, so merges take up to an eighth of the budget. */
+const MERGED_ENTRIES_PER_BYTE = 1 / 128;
 
-export class Pager {
+export class Pager implements BlockSource {
+  readonly merger: Merger;
   readonly runs: RunStore;
   /** Counts passes, to tell which partitions were used longest ago. */
   clock = 1;
@@ -39,7 +46,7 @@ export class Pager {
   /** Each with the bytes that it was last counted as. */
   private readonly residents = new Map<Resident, number>();
   private readonly used = new Set<Resident>();
-  private readonly chores = new Map<Resident, () => Promise<void>>();
+  private readonly chores = new Map<Resident, Chore[]>();
   private readonly wanted = new Map<Run, Set<number>>();
 
   constructor(
@@ -47,6 +54,7 @@ export class Pager {
     private readonly memoryBytes: number,
   ) {
     this.runs = new RunStore(store);
+    this.merger = new Merger(this, memoryBytes * MERGED_ENTRIES_PER_BYTE);
   }
 
   get isRoomy(): boolean {
@@ -71,8 +79,8 @@ export class Pager {
   }
 
   /** For a change to a resident that has to wait until no operator holds its rows. */
-  atNextTrim(resident: Resident, chore: () => Promise<void>): void {
-    this.chores.set(resident, chore);
+  atNextTrim(resident: Resident, chore: Chore): void {
+    this.chores.set(resident, [...(this.chores.get(resident) ?? []), chore]);
   }
 
   /** Asks for a block to be loaded by the next `fetch`. */
@@ -106,7 +114,7 @@ export class Pager {
     return true;
   }
 
-  /** The blocks that may hold keys which start with `prefix`. A scan leaves the cache as it is. */
+  /** A scan leaves the cache as it is. */
   async *blocksOf(run: Run, prefix: Float64Array): AsyncGenerator<Block> {
     const end = run.blocksBefore(prefix, 0, prefix.length, true);
     let from = Math.max(0, run.blocksBefore(prefix, 0, prefix.length, false) - 1);
@@ -127,8 +135,11 @@ export class Pager {
 
   /** Evicts, oldest and then least worth keeping first, until the budget holds. Call it only between passes, since operators hold row numbers. */
   async trim(otherBytes: number): Promise<void> {
-    for (const chore of this.chores.values()) await chore();
-    this.chores.clear();
+    for (const [resident, chores] of this.chores) {
+      this.chores.delete(resident);
+      for (const chore of chores) await chore();
+      this.runs.flushSoon();
+    }
     this.recount(this.used);
     const budget = Math.max(this.memoryBytes * CACHE_SHARE - otherBytes, this.memoryBytes * CACHE_SHARE * BLOCK_SHARE);
     if (this.cachedBytes <= budget) return;

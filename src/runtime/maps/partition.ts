@@ -15,7 +15,7 @@ import { NestedTable } from './nested-table.js';
 import { packTable } from './pack-table.js';
 import type { Pager, Resident } from './pager.js';
 import { SPAN } from './probe.js';
-import { Run } from './run.js';
+import { entriesOf, Run } from './run.js';
 
 /** In place of a group or a row: there is none. */
 export const NONE = -1;
@@ -42,7 +42,7 @@ const READ_BACK_COST = 16;
 /** A partition of up to this many entries is loaded whole, once it has been read in place for a quarter as many groups. */
 const MAX_RELOADED_ENTRIES = 1 << 16;
 const ENTRIES_PER_READ = 4;
-/** Merging more than this would hold up commits for too long. */
+/** A larger slice is not worth rewriting for its few late rows. */
 const MAX_RESTING_ENTRIES = 1 << 21;
 
 const SPAN_GROUPS = new Int32Array(SPAN);
@@ -64,6 +64,7 @@ export class Partition implements Resident {
   /** How many checkpoints have ended since its table was last used. */
   idleFor = 0;
   readonly shape: Shape;
+  private isMerging = false;
   private filter: KeyFilter | null = null;
   /** How many rows have been looked for in the runs or the filter. */
   private searches = 0;
@@ -118,7 +119,7 @@ export class Partition implements Resident {
     this.demand += READ_BACK_COST;
     this.use();
     if (this.isComplete || ++this.reads % SPAN !== 0) return;
-    if (this.entriesFrom(0) <= Math.min(this.reads * ENTRIES_PER_READ, MAX_RELOADED_ENTRIES))
+    if (entriesOf(this.runs) <= Math.min(this.reads * ENTRIES_PER_READ, MAX_RELOADED_ENTRIES))
       this.pager.atNextTrim(this, () => this.loadAll());
   }
 
@@ -148,13 +149,13 @@ export class Partition implements Resident {
   /** Whether so many rows have been looked for that a filter would have been cheaper. */
   get wantsFilter(): boolean {
     if (this.filter) return false;
-    const entries = this.entriesFrom(0);
+    const entries = entriesOf(this.runs);
     const hasRoom = KeyFilter.fits(entries, this.pager.maxFilterBytes);
     return hasRoom && entries >= MIN_FILTERED_ENTRIES && this.searches * KEYS_PER_SEARCH > entries;
   }
 
   async buildFilter(): Promise<void> {
-    const filter = new KeyFilter(this.spec.keyWidth, this.shape.width, this.entriesFrom(0), this.pager.maxFilterBytes);
+    const filter = new KeyFilter(this.spec.keyWidth, this.shape.width, entriesOf(this.runs), this.pager.maxFilterBytes);
     for (const run of this.runs) for await (const block of this.pager.blocksOf(run, NO_KEY)) filter.add(block);
     this.filter = filter;
     this.use();
@@ -170,11 +171,14 @@ export class Partition implements Resident {
    * longer to be trusted, so that stray late rows do not have it rewritten again and again.
    */
   async rest(): Promise<void> {
+    this.seal();
+    const isTrusted = this.idleFor >= this.patience && !this.isMerging;
+    if (this.runs.length > 1 && isTrusted && entriesOf(this.runs) <= MAX_RESTING_ENTRIES) {
+      this.patience *= 4;
+      await this.mergeSoon(0);
+    }
     await this.evictTable();
     this.forgetFilter();
-    if (this.runs.length < 2 || this.idleFor < this.patience || this.entriesFrom(0) > MAX_RESTING_ENTRIES) return;
-    this.patience *= 4;
-    await this.save('all');
   }
 
   /** Fills `rows` with a group as the runs have it. Returns false if it has had to request blocks instead. */
@@ -219,11 +223,8 @@ export class Partition implements Resident {
   /** With `merges` at 'all', nothing that was deleted stays in any run. */
   async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
     this.seal();
-    const from = merges === 'all' ? 0 : firstToMerge(this.runs);
-    if (from >= this.runs.length - 1) return;
-    const merged = new Run(this.shape);
-    for await (const groups of mergeRuns(this.pager, this.runs.slice(from), from > 0)) merged.append(groups);
-    this.replaceRuns(from, merged);
+    if (merges === 'all') await this.mergeNow(0);
+    else await this.mergeSoon(firstToMerge(this.runs));
   }
 
   async evictTable(): Promise<void> {
@@ -234,7 +235,7 @@ export class Partition implements Resident {
   }
 
   drop(): void {
-    this.replaceRuns(0, new Run(this.shape));
+    this.replaceRuns(this.runs, new Run(this.shape));
     this.loaded = null;
     this.pager.forget(this);
   }
@@ -244,7 +245,7 @@ export class Partition implements Resident {
     const table = this.loaded;
     if (!table?.dirtyGroups.length) return;
     const { dirtyGroups, states } = table;
-    const replacesAll = this.isComplete && dirtyGroups.length * 4 >= table.groups.count;
+    const replacesAll = this.isComplete && dirtyGroups.length * 2 >= table.groups.count;
     const run = packTable(
       table,
       replacesAll ? table.filledGroups() : dirtyGroups,
@@ -253,10 +254,11 @@ export class Partition implements Resident {
     );
     for (const block of run.blocks) if (block) this.filter?.add(block);
     if (this.filter?.isFull) this.filter = null;
-    this.replaceRuns(replacesAll ? 0 : this.runs.length, run);
-    // A group that is not loaded may hold only rows that no run has.
-    if (!this.isComplete && dirtyGroups.some((group) => !(states[group] & LOADED))) this.loaded = null;
-    else table.markSaved();
+    this.replaceRuns(replacesAll ? this.runs : [], run);
+    // A group that is not loaded may hold only rows that no run has. A slice is likely to need as much room again.
+    if (this.isComplete || dirtyGroups.every((group) => states[group] & LOADED)) table.markSaved();
+    else if (this.spec.sliceOf === null) this.loaded = null;
+    else table.clear();
     this.use();
   }
 
@@ -282,21 +284,37 @@ export class Partition implements Resident {
     return false;
   }
 
-  private entriesFrom(first: number): number {
-    let entries = 0;
-    for (let index = first; index < this.runs.length; index++) entries += this.runs[index].entries;
-    return entries;
-  }
-
   private use(): void {
     if (this.lastUsed !== this.pager.clock) this.pager.use(this);
   }
 
-  private replaceRuns(from: number, run: Run): void {
-    for (const old of this.runs.splice(from)) this.pager.runs.discard(old);
-    if (run.blockCount === 0) return;
-    this.pager.runs.save(run);
+  private async mergeNow(from: number): Promise<void> {
+    const runs = this.runs.slice(from);
+    if (runs.length > 1) this.replaceRuns(runs, await mergeRuns(this.pager, runs, from > 0));
+  }
+
+  /** Commits wait for it only if the merger has fallen behind. A merge that fails or is overtaken changes nothing. */
+  private async mergeSoon(from: number): Promise<void> {
+    if (from >= this.runs.length - 1) return;
+    if (this.runs.length > MAX_RUNS) return this.mergeNow(from);
+    if (this.isMerging) return;
+    const runs = this.runs.slice(from);
+    if (!this.pager.merger.hasRoomFor(runs)) return this.mergeNow(from);
+    const finish = (merged?: Run): void =>
+      this.pager.atNextTrim(this, () => {
+        this.isMerging = false;
+        if (merged && runs.every((run) => this.runs.includes(run))) this.replaceRuns(runs, merged);
+      });
+    this.isMerging = true;
+    this.pager.merger.merge(runs, from > 0).then(finish, () => finish());
+  }
+
+  /** `old` are neighbours. If there are none, `run` is the newest. */
+  private replaceRuns(old: Run[], run: Run): void {
+    for (const each of old) this.pager.runs.discard(each);
+    const from = old.length > 0 ? this.runs.indexOf(old[0]) : this.runs.length;
+    this.runs.splice(from, old.length, ...(run.blockCount > 0 ? [run] : []));
+    if (run.blockCount > 0) this.pager.runs.save(run);
     this.use();
-    this.runs.push(run);
   }
 }

@@ -49,10 +49,15 @@ export class RunStore {
     return written;
   }
 
-  /** Waits only for the flush before it, so the store writes while more is packed. The next `flush` reports a failure. */
+  /** Has the store write while other work goes on. The next `flush` reports a failure. */
+  flushSoon(): void {
+    this.flush().catch(() => {});
+  }
+
+  /** As `flushSoon`, but first waits for the flush before it, which would otherwise not be seen to end. */
   async flushBehind(): Promise<void> {
     await this.writing;
-    this.flush().catch(() => {});
+    this.flushSoon();
   }
 
   async read(keys: Buffer[]): Promise<Buffer[]> {

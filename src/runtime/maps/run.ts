@@ -2,6 +2,14 @@ import { compareWords, Rows } from '../rows.js';
 import { Block } from './block.js';
 import type { Groups, Shape } from './groups.js';
 
+/** A run as plain data. */
+export interface PackedRun {
+  directory: Uint8Array;
+  blocks: Uint8Array[];
+}
+
+export const entriesOf = (runs: Run[]): number => runs.reduce((sum, { entries }) => sum + entries, 0);
+
 /** An immutable, sorted sequence of blocks. Only the first key of each block has to stay in memory. */
 export class Run {
   /** Its number in the store; -1 for a run that lives in memory alone. */
@@ -17,7 +25,7 @@ export class Run {
   }
 
   /** The inverse of `directory`. */
-  static fromDirectory(id: number, shape: Shape, bytes: Buffer): Run {
+  static fromDirectory(id: number, shape: Shape, bytes: Uint8Array): Run {
     const words = new Float64Array(new Uint8Array(bytes).buffer);
     const run = new Run(shape);
     run.id = id;
@@ -25,6 +33,12 @@ export class Run {
     run.firstKeys.count = words[1];
     run.firstKeys.words = words.subarray(2);
     run.forgetBlocks();
+    return run;
+  }
+
+  static fromPacked(shape: Shape, { directory, blocks }: PackedRun): Run {
+    const run = Run.fromDirectory(-1, shape, directory);
+    for (const [index, bytes] of blocks.entries()) run.cache(index, Block.fromBytes(bytes, shape));
     return run;
   }
 

@@ -211,8 +211,8 @@ export class StoredMap {
   }
 
   private async saveOne(partition: Partition, merges: 'all' | 'similar'): Promise<void> {
-    if (this.isSliced && partition.idleFor > 0) await partition.rest();
-    await partition.save(merges);
+    if (merges === 'similar' && this.isSliced && partition.idleFor > 0) await partition.rest();
+    else await partition.save(merges);
   }
 
   private create(slice: number): Partition {
