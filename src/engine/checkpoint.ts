@@ -38,7 +38,7 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
     const saved: SavedMap[] = [];
     for (const map of maps) {
       saved.push(await map.save(purges ? 'all' : 'similar'));
-      await pager.runs.flushBehind();
+      await pager.runs.flushSoon();
     }
     return saved;
   };

@@ -17,9 +17,12 @@ const OWED_AFTER_FAILURE = 3 / 4;
 
 const WORK_PER_CHECKPOINT = 20;
 const MAX_REPLAY_MS = 5500;
-/** The least time that a checkpoint gets between two commits. */
-const MIN_TURN_MS = 20;
+/** What a checkpoint gets between two small commits. A turn that grew with them would make the next one larger still. */
+const SHORT_TURN_MS = 15;
+const LARGE_COMMIT_MS = 100;
 
+/** The writes that a checkpoint held up go first, since a compaction takes a core. */
+const RECLAIM_AFTER_MS = 500;
 const DEAD_SHARE = 1 / 20;
 const MIN_RECLAIMED_ENTRIES = 1_000_000;
 
@@ -32,6 +35,7 @@ export class Checkpointer {
   /** The slices that the checkpoint which is due has yet to save ahead. */
   private ahead: AsyncGenerator<void> | null = null;
   private lastApplyMs = 0;
+  private mayReclaim = false;
   private isReclaiming = false;
 
   constructor(private readonly state: State) {}
@@ -52,6 +56,7 @@ export class Checkpointer {
     this.debt.entries += entries;
     this.debt.applyMs += applyMs;
     this.lastApplyMs = applyMs;
+    if (this.mayReclaim && this.debt.applyMs > RECLAIM_AFTER_MS) this.reclaimSpace();
   }
 
   makeDue(): void {
@@ -63,10 +68,13 @@ export class Checkpointer {
    * slices that hardly change any more. Small commits need not wait for all of that, and after large ones a turn is long.
    */
   async takeTurn(): Promise<boolean> {
-    const until = performance.now() + Math.max(MIN_TURN_MS, this.lastApplyMs * 2);
+    const until = performance.now() + (this.lastApplyMs > LARGE_COMMIT_MS ? this.lastApplyMs * 2 : SHORT_TURN_MS);
     this.ahead ??= this.saveSlices();
     this.lastApplyMs = 0;
-    while (!(await this.ahead.next()).done) if (performance.now() > until) return true;
+    while (!(await this.ahead.next()).done) {
+      await this.state.pager.runs.flushSoon();
+      if (performance.now() > until) return true;
+    }
     await this.save();
     return false;
   }
@@ -78,20 +86,17 @@ export class Checkpointer {
     await this.writes.run(() => saveCheckpoint(this.state, purge));
     this.finalStepMs = performance.now() - started;
     this.debt = shareOfDue(0);
+    this.mayReclaim = true;
     await this.state.trim();
-    this.reclaimSpace();
   }
 
   private async *saveSlices(): AsyncGenerator<void> {
-    const { maps, pager } = this.state;
-    for (const map of maps) {
-      yield* map.saveSlices();
-      await pager.runs.flushBehind();
-    }
+    for (const map of this.state.maps) yield* map.saveSlices();
   }
 
   /** The store frees deleted runs only by rewriting the live ones near them, so that waits until a share of them is dead. */
   private reclaimSpace(): void {
+    this.mayReclaim = false;
     const { pager, maps } = this.state;
     const runs = maps.flatMap(({ partitions }) => [...partitions.values()]).flatMap((partition) => partition.runs);
     const liveEntries = entriesOf(runs);

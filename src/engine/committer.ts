@@ -69,7 +69,7 @@ export class Committer {
     const started = performance.now();
     const entry = { position: state.position + 1, now: this.options.now(), passWords: state.pager.passWords, changes };
     const bytes = await this.logWrites.run(async () => {
-      await state.pager.runs.flush();
+      await state.pager.runs.assertWritable();
       return appendEntry(state.store, entry);
     });
     this.checkpoints.owe({ bytes });

@@ -138,8 +138,8 @@ export class Pager implements BlockSource {
     for (const [resident, chores] of this.chores) {
       this.chores.delete(resident);
       for (const chore of chores) await chore();
-      this.runs.flushSoon();
     }
+    await this.runs.flushSoon();
     this.recount(this.used);
     const budget = Math.max(this.memoryBytes * CACHE_SHARE - otherBytes, this.memoryBytes * CACHE_SHARE * BLOCK_SHARE);
     if (this.cachedBytes <= budget) return;

@@ -2,12 +2,14 @@
  * Runs on their way to the store, and out of it again.
  * They are written under new numbers and never changed, so writing one early harms no checkpoint.
  */
+import { setImmediate } from 'node:timers/promises';
 import type { Put, Store } from '../../store/store.js';
 import type { Holds } from '../holds.js';
 import type { Run } from './run.js';
 import { blockKey, DIRECTORY, rangesOf } from './run-keys.js';
 
-const BYTES_PER_WRITE = 8 << 20;
+/** A commit's log entry may have to wait for one such write. */
+const BYTES_PER_WRITE = 1 << 20;
 
 export class RunStore {
   nextRun = 0;
@@ -19,6 +21,7 @@ export class RunStore {
   /** Runs that nothing needs, and that may still be in the store. */
   private readonly dead = new Set<number>();
   private readonly unwritten: Put[] = [];
+  private hasFailed = false;
   private writing: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly store: Store) {}
@@ -45,19 +48,22 @@ export class RunStore {
   /** If the store fails, what was not written stays queued. */
   flush(): Promise<void> {
     const written = this.writing.then(() => this.writeQueued());
-    this.writing = written.catch(() => {});
+    this.writing = written.catch(() => {
+      this.hasFailed = true;
+    });
     return written;
   }
 
-  /** Has the store write while other work goes on. The next `flush` reports a failure. */
-  flushSoon(): void {
+  /** Has the store write while other work goes on. Each write starts when the last is seen to end, hence the pause. */
+  async flushSoon(): Promise<void> {
+    if (this.unwritten.length === 0) return;
     this.flush().catch(() => {});
+    await setImmediate();
   }
 
-  /** As `flushSoon`, but first waits for the flush before it, which would otherwise not be seen to end. */
-  async flushBehind(): Promise<void> {
-    await this.writing;
-    this.flushSoon();
+  /** Throws while the store refuses runs, so that no more pile up in memory. */
+  async assertWritable(): Promise<void> {
+    if (this.hasFailed) await this.flush();
   }
 
   async read(keys: Buffer[]): Promise<Buffer[]> {
@@ -89,5 +95,6 @@ export class RunStore {
       await this.store.write('runs', this.unwritten.slice(0, count));
       this.unwritten.splice(0, count);
     }
+    this.hasFailed = false;
   }
 }
