@@ -39,6 +39,7 @@ export function statementFunction(trigger: Trigger, statement: Statement): Sourc
   return writer.finish('changes, out, missed, readers', [
     'const { words, width, count } = changes;',
     ...statement.steps.map((_, depth) => `const reader${depth} = readers[${depth}], key${depth} = reader${depth}.key;`),
+    ...statement.steps.map((_, depth) => `let isOpen${depth} = false;`),
     'for (let row = 0, at = 0; row < count; row++, at += width) {',
     ...binds.map(({ variable, offset }) => `const v${variable} = words[at + ${offset}];`),
     ...(group ? [] : trigger.computed).map(({ variable, value }) => `const v${variable} = ${writer.word(value)};`),
@@ -70,11 +71,16 @@ function loop(writer: CodeWriter, step: Step, depth: number, body: string[]): st
     (name) => name + depth,
   );
   const { groupWidth } = step.map;
-  const everySlice = step.lookup[0] === null;
+  const given = step.lookup.map((variable) => (variable === null ? `slice${depth}` : `v${variable}`));
+  const isSameGroup = [`isOpen${depth}`, ...given.map((value, offset) => `${key}[${offset}] === ${value}`)];
+  // Neighbouring changes often look up the same group.
   const find = [
-    ...step.lookup.flatMap((variable, offset) => (variable === null ? [] : [`${key}[${offset}] = v${variable};`])),
-    everySlice ? `for (const slice of ${reader}.slices()) {\n${key}[0] = slice;` : '{',
-    `if (!${reader}.open()) waits = true;`,
+    step.lookup[0] === null ? `for (const slice${depth} of ${reader}.slices()) {` : '{',
+    `if (!(${isSameGroup.join(' && ')})) {`,
+    ...given.map((value, offset) => `${key}[${offset}] = ${value};`),
+    `isOpen${depth} = ${reader}.open();`,
+    `if (!isOpen${depth}) waits = true;`,
+    '}',
   ];
   if (step.range) {
     return [

@@ -5,6 +5,7 @@
  * one is a hash table with the rows in its slots, so a lookup costs one cache miss. A slot that was never used is all
  * NaN. A removed row leaves NaN in its first word, which matches no key, and a search goes on past it.
  */
+import { randomInt } from 'node:crypto';
 import { type MapSpec, widthOf } from '../../compiler/program.js';
 import { hashingOf, isWide, SCRATCH } from './probe.js';
 
@@ -57,6 +58,22 @@ export function extentProbeFor(spec: MapSpec): ExtentProbe {
   return probe;
 }
 
+/**
+ * Text numbers and ids are dense. So only a key's block, of as many keys as there are slots, is hashed. Within the block,
+ * an odd multiplier gives each key a slot of its own.
+ */
+const blockHashing = (seed: string): string => `
+  const order = 31 - Math.clz32(slots);
+  ${hashingOf([false], 0, seed, () => 'k0 >> order')}
+  hash += Math.imul(k0, (${secretSpreader()} >>> (32 - order)) | 1);`;
+
+/** A 32-bit fraction whose multiples lie evenly, as the golden ratio's do: its continued fraction has only 1s and 2s. */
+function secretSpreader(): number {
+  let fraction = 0;
+  for (let term = 0; term < 24; term++) fraction = 1 / (randomInt(1, 3) + fraction);
+  return Math.floor(fraction * 2 ** 32);
+}
+
 function generate(wide: boolean[], skipped: number, size: number): ExtentProbe {
   const field = (name: keyof typeof Extent): string => `extents[extent + ${Extent[name]}]`;
   const own = (index: number): string => `words[row + ${skipped + index}]`;
@@ -68,7 +85,9 @@ function generate(wide: boolean[], skipped: number, size: number): ExtentProbe {
   const matches = wide.map((_, index) => `${own(index)} === k${index}`).join(' && ');
   const isUnused = `${own(1)} !== ${own(1)}`;
   // With a hash of its own in each extent, rows that come in the order of one do not pile up in another.
-  const homing = `${hashingOf(wide, 0, `Math.imul(${field('serial')}, 0x9e3779b1)`)}
+  const seed = `Math.imul(${field('serial')}, 0x9e3779b1)`;
+  const hashing = wide.length === 1 && !wide[0] ? blockHashing(seed) : hashingOf(wide, 0, seed);
+  const homing = `${hashing}
     row = start + (hash & (slots - 1)) * ${size};`;
   const stepping = `row += ${size}; if (row === start + slots * ${size}) row = start;`;
   const searching = (found: string): string => `

@@ -37,6 +37,8 @@ export abstract class GroupTable {
   readonly width: number;
   readonly groupWidth: number;
   dirtyGroups: number[] = [];
+  /** That of the slice before, whose groups are likely to be as large. */
+  before: WeakRef<GroupTable> | null = null;
   /** The flags of each group. */
   states: Uint8Array;
   abstract words: Float64Array;

@@ -10,6 +10,8 @@ const MAX_LOAD = 3 / 4;
 const FRESH_LOAD = 5 / 8;
 /** A long extent shrinks once fewer of its slots than this have rows. */
 const MIN_LOAD = 1 / 8;
+/** A growing group gets room for as many rows as it had in the slice before, up to this many times its own. */
+const MAX_LEAP = 32;
 
 const STREAK_ENDS = new Int32Array(SPAN);
 const STREAK_GROUPS = new Int32Array(SPAN);
@@ -115,6 +117,13 @@ export class NestedTable extends GroupTable implements Nested {
     if (length > this.extents.length) this.extents = grown(this.extents, length);
   }
 
+  private rowsBefore(group: number): number {
+    const before = this.before?.deref();
+    if (!(before instanceof NestedTable)) return 0;
+    const same = before.groups.find(this.groups.words, group * this.groups.width);
+    return same < 0 ? 0 : before.extents[same * Extent.size + Extent.live];
+  }
+
   private isSparse(group: number): boolean {
     const live = this.extents[group * Extent.size + Extent.live];
     const slots = this.slotsOf(group);
@@ -122,6 +131,8 @@ export class NestedTable extends GroupTable implements Nested {
   }
 
   private shrinkSparse(): void {
+    // Room that was kept for rows to come must not be taken and given back again and again.
+    if (this.sparseGroups.some((group) => this.slotsOf(group) > MAX_SHORT)) this.before = null;
     for (const group of this.sparseGroups) if (this.isSparse(group)) this.move(group, 0);
     this.sparseGroups = [];
   }
@@ -138,7 +149,8 @@ export class NestedTable extends GroupTable implements Nested {
     const extent = group * Extent.size;
     const [start, end, slots] = [this.start(group), this.end(group), this.slotsOf(group)];
     const rows = extents[extent + Extent.live] + count;
-    const length = rows === 0 ? 0 : 1 << orderOf(slotsFor(rows, slots));
+    const expected = rows > MAX_SHORT ? Math.max(rows, Math.min(this.rowsBefore(group), rows * MAX_LEAP)) : rows;
+    const length = rows === 0 ? 0 : 1 << orderOf(slotsFor(expected, slots));
     const to = rows === 0 ? 0 : allocator.allocate(orderOf(length)) * stride;
     const until = groupWidth + to + length * stride;
     if (until > this.words.length) this.words = grown(this.words, roomFor(until));

@@ -44,15 +44,15 @@ export const secretMultiplier = (): number => (randomInt(2 ** 31) * 2 + 1) | 0;
 export const isWide = ({ type }: Pick<Column, 'type'>): boolean =>
   type.kind !== 'text' && type.kind !== 'int' && type.kind !== 'boolean';
 
-/** Code that declares `hash`, of the variables `k0`, `k1` and so on, without the first `shared` of them. */
-export function hashingOf(wide: boolean[], shared: number, seed = '0'): string {
+/** Code that declares `hash`, of a key without its first `shared` columns. By default they are the variables `k0`, `k1` and so on. */
+export function hashingOf(wide: boolean[], shared: number, seed = '0', keyAt = (i: number): string => `k${i}`): string {
   const mixIn = (value: string): string => `hash = (hash + Math.imul(${value}, ${secretMultiplier()})) | 0;`;
   const mixWhole = (value: string): string =>
     `word[0] = ${value}; ${mixIn('halves[1] ^ (halves[1] >>> 16)')} ${mixIn('halves[0] ^ (halves[0] >>> 16)')}`;
   return `
     let hash = ${seed};
     ${wide
-      .map((isWide, i) => (isWide ? mixWhole(`k${i}`) : mixIn(`k${i}`)))
+      .map((isWide, i) => (isWide ? mixWhole(keyAt(i)) : mixIn(keyAt(i))))
       .slice(shared)
       .join('\n')}
     hash = Math.imul(hash ^ (hash >>> 16), 0x735a2d97);

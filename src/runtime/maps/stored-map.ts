@@ -207,7 +207,9 @@ export class StoredMap {
     const oldest = this.wholeSlices.length >= kept ? this.wholeSlices.shift() : undefined;
     this.retired = oldest?.loaded ? { partition: oldest, table: oldest.loaded } : null;
     if (oldest) this.pager.atNextTrim(oldest, () => oldest.evictTable());
-    return spare ?? newTable(this.spec, newest);
+    const table = spare ?? newTable(this.spec, newest);
+    table.before = new WeakRef(newest);
+    return table;
   }
 
   private async saveOne(partition: Partition, merges: 'all' | 'similar'): Promise<void> {

@@ -1,4 +1,5 @@
 import type { StageOf } from '../../compiler/program.js';
+import { gatherGroups } from '../maps/gather.js';
 import type { Span } from '../maps/group-table.js';
 import { copyWords, type Rows } from '../rows.js';
 import { type Operator, StoredOperator, type Wiring } from './operator.js';
@@ -14,6 +15,7 @@ export class Distinct extends StoredOperator {
 
   async run(): Promise<void> {
     const changes = this.input.output;
+    gatherGroups(changes, this.map.spec);
     await this.map.load(changes, 'row');
     this.map.locate(changes, (span) => this.count(span, changes));
   }
