@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, test, vi } from 'vitest';
 import { countingMap } from '../../src/compiler/program.js';
 import { Dictionary } from '../../src/runtime/dictionary.js';
@@ -53,7 +54,7 @@ test('a merge on the other thread takes the place of its runs, beneath those tha
 
 test('a merge that a purge has overtaken brings no deleted row back', async () => {
   const { pager, map, partition, save, keys } = subjectOf(PAIRS);
-  const merges = vi.spyOn(pager.merger, 'merge');
+  const merges = vi.spyOn(pager.packer, 'merge');
   await save(range(0, 5000), 1);
   await save(range(5000, 10_000), 1);
   await save([7], -1);
@@ -62,6 +63,29 @@ test('a merge that a purge has overtaken brings no deleted row back', async () =
   await pager.trim(0);
   expect(partition().runs).toHaveLength(1);
   expect(await keys()).toEqual(range(0, 10_000).filter((key) => key !== 7));
+});
+
+test.each([1, 2, 3])('a table may change, or be sealed, while the packer has its copy (seed %i)', async (seed) => {
+  const random = seededRandom(seed);
+  const { pager, map, partition, keys } = subjectOf(PAIRS);
+  const packs = vi.spyOn(pager.packer, 'pack');
+  const model = new Set();
+  const toggle = (toggled) =>
+    map.add(rowsOf(toggled.map((key) => [key % 50, key, model.delete(key) ? -1 : model.add(key) && 1])));
+  const toggleSome = () => toggle(range(0, 2 ** Math.floor(random() * 7)).map(() => Math.floor(random() * 5000)));
+  await toggle(range(0, 5000));
+  for (let step = 0; step < 12; step++) {
+    await toggleSome();
+    partition().sealBehind();
+    if (step % 4 === 1) await toggle([...model].filter((key) => key % 50 === step));
+    if (step % 4 > 1) await toggleSome();
+    if (random() < 0.3) await partition().save('all');
+    await packs.mock.results.at(-1).value;
+    await setImmediate();
+    await pager.trim(0);
+    if (step % 4 === 0) expect(partition().loaded.dirtyGroups).toEqual([]);
+    expect((await keys()).join()).toBe([...model].sort((a, b) => a - b).join());
+  }
 });
 
 test('a set takes new rows without reading its runs, and loses and regains old ones', async () => {

@@ -58,7 +58,7 @@ test('keys sort as their words compare', () => {
   fc.assert(
     fc.property(column, column, (first, second) => {
       const keys = first.map((_, row) => [first[row % 5], second[row]]);
-      const sorted = sortByKey([...keys.keys()], Float64Array.from(keys.flat()), 2, 2);
+      const sorted = sortByKey(Float64Array.from(keys.flat()), 2, 2);
       const order = (a, b) => (a < b ? -1 : Number(a > b));
       expect(Array.from(sorted, (row) => keys[row])).toEqual(
         keys.toSorted((a, b) => order(a[0], b[0]) || order(a[1], b[1])),

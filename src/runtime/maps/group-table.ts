@@ -10,8 +10,10 @@ export const LOADED = 2;
 export const SEARCHED = 4;
 /** It has a row. */
 export const FILLED = 8;
+/** It has not changed since a copy of it went to the packer. */
+const SENT = 16;
 /** The owning operator may use this flag and the higher ones. An evicted table loses them. */
-export const FIRST_OWN_FLAG = 16;
+export const FIRST_OWN_FLAG = 32;
 
 /** Up to `SPAN` neighbouring changes to one table, with the group and the row of each. */
 export interface Span {
@@ -140,7 +142,7 @@ export abstract class GroupTable {
   touch(group: number): void {
     const state = this.states[group];
     if (!(state & DIRTY)) this.dirtyGroups.push(group);
-    this.states[group] = state | DIRTY | FILLED;
+    this.states[group] = (state & ~SENT) | DIRTY | FILLED;
   }
 
   /** Removes those of a span's rows whose values are all zero. */
@@ -154,15 +156,22 @@ export abstract class GroupTable {
     }
   }
 
-  /** Call once the dirty groups are in a run. The empty ones have nothing left to hide. */
-  markSaved(): void {
-    for (const group of this.dirtyGroups) {
-      this.states[group] &= ~DIRTY;
-      if (this.isFilled(group)) continue;
-      this.groups.remove(group);
-      this.states[group] = 0;
-    }
+  markSent(): void {
+    for (const group of this.dirtyGroups) this.states[group] |= SENT;
+  }
+
+  /** Call once the dirty groups, or those that were sent, are in a run. The empty ones have nothing left to hide. */
+  markSaved(which: 'dirty' | 'sent' = 'dirty'): void {
+    const { dirtyGroups, states } = this;
     this.dirtyGroups = [];
+    for (const group of dirtyGroups) {
+      if (which === 'sent' && !(states[group] & SENT)) this.dirtyGroups.push(group);
+      else if (this.isFilled(group)) states[group] &= ~(DIRTY | SENT);
+      else {
+        this.groups.remove(group);
+        states[group] = 0;
+      }
+    }
   }
 
   /** Empties a table that has been saved, and keeps its memory. */

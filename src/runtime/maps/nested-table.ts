@@ -100,9 +100,9 @@ export class NestedTable extends GroupTable implements Nested {
     if (this.isSparse(group)) this.sparseGroups.push(group);
   }
 
-  override markSaved(): void {
+  override markSaved(which?: 'dirty' | 'sent'): void {
     this.shrinkSparse();
-    super.markSaved();
+    super.markSaved(which);
   }
 
   override clear(): void {

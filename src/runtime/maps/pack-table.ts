@@ -1,31 +1,61 @@
-import { grown, SINK } from '../rows.js';
+import { copyWords, grown, Rows, SINK } from '../rows.js';
 import { BLOCK_ENTRIES } from './block.js';
 import { type GroupTable, LOADED } from './group-table.js';
-import type { Groups } from './groups.js';
+import { Groups, type Shape } from './groups.js';
 import { SPAN } from './probe.js';
 import { Run } from './run.js';
 import { sortByKey } from './sort.js';
 
-const STARTS = new Int32Array(SPAN);
+/** Some of a table's groups as plain data, which another thread can pack too. */
+export interface LooseGroups {
+  shape: Shape;
+  /** Each group's key, 1 if it is a patch, and the addresses at which its rows start and end. */
+  heads: Float64Array;
+  words: Float64Array;
+  stride: number;
+}
 
-/** A run of some of a table's groups. Unless the table `isComplete`, those that it has not loaded are patches. */
-export function packTable(table: GroupTable, groups: number[], isComplete: boolean, block: Groups): Run {
+const heads = new Rows(1, 0);
+const blocks = new Map<string, Groups>();
+
+/** Unless the table `isComplete`, the groups that it has not loaded are patches. The result is good until the next call. */
+export function looseGroups(table: GroupTable, groups: number[], isComplete: boolean): LooseGroups {
+  const { width, groupWidth, stride, states } = table;
   const { words: keys, width: keyStride } = table.groups;
-  const sorted = sortByKey(groups, keys, keyStride, table.groupWidth);
-  const run = new Run(block.shape);
+  heads.clear();
+  heads.resize(groups.length * (groupWidth + 3));
+  const { words } = heads;
+  let top = 0;
+  for (let index = 0, at = groupWidth; index < groups.length; index++, at += groupWidth + 3) {
+    const group = groups[index];
+    const end = table.end(group);
+    copyWords(keys, group * keyStride, words, at - groupWidth, groupWidth);
+    words[at] = Number(!isComplete && !(states[group] & LOADED));
+    words[at + 1] = table.start(group);
+    words[at + 2] = end;
+    top = Math.max(top, end);
+  }
+  const used = table.words.subarray(0, top + width);
+  return { shape: { width, groupWidth }, heads: words.subarray(0, heads.count), words: used, stride };
+}
+
+export function packGroups(loose: LooseGroups): Run {
+  const { shape, heads, stride } = loose;
+  const { groupWidth } = shape;
+  const sorted = sortByKey(heads, groupWidth + 3, groupWidth);
+  const [run, block] = [new Run(shape), emptyBlock(shape)];
   let rows: Int32Array = new Int32Array(16);
   let count = 0;
-  block.clear();
   for (let index = 0; index < sorted.length; index++) {
-    if (index % SPAN === 0) warm(table, sorted.subarray(index, index + SPAN));
-    const group = sorted[index];
-    const [start, end] = [table.start(group), table.end(group)];
-    const most = count + (end - start) / table.stride;
+    if (index % SPAN === 0) warm(loose, sorted.subarray(index, index + SPAN));
+    const at = sorted[index] * (groupWidth + 3);
+    const [start, end] = [heads[at + groupWidth + 1] | 0, heads[at + groupWidth + 2] | 0];
+    const most = count + (end - start) / stride;
     if (most > rows.length) rows = grown(rows, most * 4);
-    count = listRows(table, start, end, rows, count);
-    block.endGroup(keys, group * keyStride, !isComplete && !(table.states[group] & LOADED), count);
+    count = listRows(loose, start, end, rows, count);
+    block.endGroup(heads, at, heads[at + groupWidth] === 1, count);
     if (block.keys.count + count < BLOCK_ENTRIES && index + 1 < sorted.length) continue;
-    gatherCells(table, rows, count, block);
+    gatherCells(loose, rows, count, block);
     run.append(block);
     block.clear();
     count = 0;
@@ -33,22 +63,29 @@ export function packTable(table: GroupTable, groups: number[], isComplete: boole
   return run;
 }
 
-/** Sorted groups lie anywhere in the table. Read in a loop with no branch, their cache misses overlap. */
-function warm(table: GroupTable, groups: Int32Array): void {
-  const { words, states, groupWidth } = table;
-  const { words: keys, width } = table.groups;
+/** One for each shape, since most runs are too small to be worth making another. */
+function emptyBlock(shape: Shape): Groups {
+  const name = `${shape.width} ${shape.groupWidth}`;
+  const block = blocks.get(name) ?? new Groups(shape);
+  blocks.set(name, block);
+  return block;
+}
+
+/** Sorted groups lie anywhere in the table. Read in loops with no branch, their cache misses overlap. */
+function warm({ shape: { groupWidth }, heads, words }: LooseGroups, groups: Int32Array): void {
+  const width = groupWidth + 3;
   let sum = 0;
-  for (let index = 0; index < groups.length; index++) {
-    sum += keys[groups[index] * width] + states[groups[index]];
-    STARTS[index] = table.start(groups[index]);
-  }
-  for (let index = 0; index < groups.length; index++) sum += words[STARTS[index] + groupWidth];
+  for (let index = 0; index < groups.length; index++)
+    sum += heads[groups[index] * width] + heads[(groups[index] + 1) * width - 1];
+  for (let index = 0; index < groups.length; index++)
+    sum += words[(heads[(groups[index] + 1) * width - 2] | 0) + groupWidth];
   SINK[0] = sum;
 }
 
 /** Adds addresses to the first `count` of `rows`, and returns the new count. Gaps fall at random, so it has no branch for them. */
-function listRows(table: GroupTable, start: number, end: number, rows: Int32Array, count: number): number {
-  const { words, stride, groupWidth } = table;
+function listRows(loose: LooseGroups, start: number, end: number, rows: Int32Array, count: number): number {
+  const { words, stride } = loose;
+  const { groupWidth } = loose.shape;
   for (let row = start; row < end; row += stride) {
     rows[count] = row;
     count += Number(words[row + groupWidth] >= Number.NEGATIVE_INFINITY);
@@ -56,10 +93,10 @@ function listRows(table: GroupTable, start: number, end: number, rows: Int32Arra
   return count;
 }
 
-function gatherCells({ words, width, groupWidth }: GroupTable, rows: Int32Array, count: number, block: Groups): void {
+function gatherCells({ words, shape }: LooseGroups, rows: Int32Array, count: number, block: Groups): void {
   block.addRows(count);
-  for (let column = groupWidth; column < width; column++) {
-    const cells = block.cells[column - groupWidth];
+  for (let column = shape.groupWidth; column < shape.width; column++) {
+    const cells = block.cells[column - shape.groupWidth];
     for (let index = 0; index < count; index++) cells[index] = words[rows[index] + column];
   }
 }

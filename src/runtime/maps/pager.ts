@@ -3,7 +3,7 @@ import type { Store } from '../../store/store.js';
 import { Block } from './block.js';
 import type { Shape } from './groups.js';
 import type { BlockSource } from './merge.js';
-import { Merger } from './merger.js';
+import { Packer } from './packer.js';
 import { Run } from './run.js';
 import { blockKey, DIRECTORY } from './run-keys.js';
 import { RunStore } from './run-store.js';
@@ -31,11 +31,10 @@ const BLOCK_SHARE = 0.45;
 /** The most that one partition's filter may take. */
 const FILTER_SHARE = 1 / 16;
 const FILTER_PASSES = 16;
-/** An entry in a merge takes about 16 bytes, with its copies, so merges take up to an eighth of the budget. */
-const MERGED_ENTRIES_PER_BYTE = 1 / 128;
+const PACKER_SHARE = 1 / 8;
 
 export class Pager implements BlockSource {
-  readonly merger: Merger;
+  readonly packer: Packer;
   readonly runs: RunStore;
   /** Counts passes, to tell which partitions were used longest ago. */
   clock = 1;
@@ -54,7 +53,7 @@ export class Pager implements BlockSource {
     private readonly memoryBytes: number,
   ) {
     this.runs = new RunStore(store);
-    this.merger = new Merger(this, memoryBytes * MERGED_ENTRIES_PER_BYTE);
+    this.packer = new Packer(this, memoryBytes * PACKER_SHARE);
   }
 
   get isRoomy(): boolean {
@@ -81,6 +80,11 @@ export class Pager implements BlockSource {
   /** For a change to a resident that has to wait until no operator holds its rows. */
   atNextTrim(resident: Resident, chore: Chore): void {
     this.chores.set(resident, [...(this.chores.get(resident) ?? []), chore]);
+  }
+
+  /** Calls `take` at the first trim after the packer has made a run, or has failed to. */
+  whenMade(resident: Resident, making: Promise<Run>, take: (run: Run | null) => void): void {
+    void making.catch(() => null).then((run) => this.atNextTrim(resident, () => take(run)));
   }
 
   /** Asks for a block to be loaded by the next `fetch`. */

@@ -7,15 +7,16 @@ import { isFlat, type MapSpec } from '../../compiler/program.js';
 import { compareWords, NO_KEY, Rows } from '../rows.js';
 import { FlatTable } from './flat-table.js';
 import { type GroupTable, LOADED, SEARCHED } from './group-table.js';
-import type { Groups, Shape } from './groups.js';
+import type { Shape } from './groups.js';
 import { KeyFilter } from './key-filter.js';
-import { mergeRuns, scanRuns } from './merge.js';
+import { scanRuns } from './merge.js';
 import { firstToMerge, MAX_RUNS } from './merge-policy.js';
 import { NestedTable } from './nested-table.js';
-import { packTable } from './pack-table.js';
+import { type LooseGroups, looseGroups, packGroups } from './pack-table.js';
 import type { Pager, Resident } from './pager.js';
 import { SPAN } from './probe.js';
-import { entriesOf, Run } from './run.js';
+import type { Run } from './run.js';
+import { RunStack } from './run-stack.js';
 
 /** In place of a group or a row: there is none. */
 export const NONE = -1;
@@ -24,12 +25,6 @@ export const ON_DISK = -2;
 
 /** What has to be in the table before a change: its whole group, or only its own row if there is one. */
 export type Need = 'group' | 'row';
-
-/** Space that a map's partitions share. */
-export interface Scratch {
-  groups: Groups;
-  saved: Rows;
-}
 
 const GROUPS_WORTH_A_RUN = 64;
 /** A group this small is loaded, since a patch would save nothing. */
@@ -56,15 +51,15 @@ export const newTable = (spec: MapSpec, like?: GroupTable): GroupTable =>
 export class Partition implements Resident {
   lastUsed = 0;
   demand = 0;
-  /** Oldest first. */
-  runs: Run[] = [];
   loaded: GroupTable | null = null;
   /** Whether the table has every group, so that a key which is not in it is nowhere. */
   isComplete = true;
   /** How many checkpoints have ended since its table was last used. */
   idleFor = 0;
   readonly shape: Shape;
-  private isMerging = false;
+  private readonly stack: RunStack;
+  /** The run that the packer is making of the table, unless the table has been sealed since. */
+  private packing: Promise<Run> | null = null;
   private filter: KeyFilter | null = null;
   /** How many rows have been looked for in the runs or the filter. */
   private searches = 0;
@@ -76,9 +71,16 @@ export class Partition implements Resident {
   constructor(
     private readonly spec: MapSpec,
     private readonly pager: Pager,
-    private readonly scratch: Scratch,
+    /** Room for one group, which a map's partitions share. */
+    private readonly saved: Rows,
   ) {
-    this.shape = scratch.groups.shape;
+    this.shape = { width: saved.width, groupWidth: spec.groupWidth };
+    this.stack = new RunStack(this, pager);
+  }
+
+  /** Oldest first. */
+  get runs(): Run[] {
+    return this.stack.runs;
   }
 
   get tableBytes(): number {
@@ -103,7 +105,7 @@ export class Partition implements Resident {
     const table = this.table();
     const group = table.groups.find(source, at);
     if (this.isComplete || (group >= 0 && table.states[group] & LOADED)) return group;
-    if (!this.readSaved(source, at, this.scratch.saved)) return ON_DISK;
+    if (!this.readSaved(source, at, this.saved)) return ON_DISK;
     table.openGroups(source, at, 0, 1, SPAN_GROUPS);
     this.reload(table, SPAN_GROUPS[0]);
     return SPAN_GROUPS[0];
@@ -119,14 +121,14 @@ export class Partition implements Resident {
     this.demand += READ_BACK_COST;
     this.use();
     if (this.isComplete || ++this.reads % SPAN !== 0) return;
-    if (entriesOf(this.runs) <= Math.min(this.reads * ENTRIES_PER_READ, MAX_RELOADED_ENTRIES))
+    if (this.stack.entries <= Math.min(this.reads * ENTRIES_PER_READ, MAX_RELOADED_ENTRIES))
       this.pager.atNextTrim(this, () => this.loadAll());
   }
 
   /** Makes up to `SPAN` rows of an incomplete partition ready to change. Those that wait for a block go to `pending`. */
   prepare({ words, width }: Rows, from: number, count: number, need: Need, pending: Rows): void {
     const table = this.table();
-    const { saved } = this.scratch;
+    const { saved } = this;
     const seeksRows = isFlat(this.spec) || need === 'row';
     table.openGroups(words, from, width, count, SPAN_GROUPS);
     const filter = seeksRows ? this.filter : null;
@@ -149,13 +151,13 @@ export class Partition implements Resident {
   /** Whether so many rows have been looked for that a filter would have been cheaper. */
   get wantsFilter(): boolean {
     if (this.filter) return false;
-    const entries = entriesOf(this.runs);
+    const entries = this.stack.entries;
     const hasRoom = KeyFilter.fits(entries, this.pager.maxFilterBytes);
     return hasRoom && entries >= MIN_FILTERED_ENTRIES && this.searches * KEYS_PER_SEARCH > entries;
   }
 
   async buildFilter(): Promise<void> {
-    const filter = new KeyFilter(this.spec.keyWidth, this.shape.width, entriesOf(this.runs), this.pager.maxFilterBytes);
+    const filter = new KeyFilter(this.spec.keyWidth, this.shape.width, this.stack.entries, this.pager.maxFilterBytes);
     for (const run of this.runs) for await (const block of this.pager.blocksOf(run, NO_KEY)) filter.add(block);
     this.filter = filter;
     this.use();
@@ -172,10 +174,10 @@ export class Partition implements Resident {
    */
   async rest(): Promise<void> {
     this.seal();
-    const isTrusted = this.idleFor >= this.patience && !this.isMerging;
-    if (this.runs.length > 1 && isTrusted && entriesOf(this.runs) <= MAX_RESTING_ENTRIES) {
+    const isTrusted = this.idleFor >= this.patience && !this.stack.isMerging;
+    if (this.runs.length > 1 && isTrusted && this.stack.entries <= MAX_RESTING_ENTRIES) {
       this.patience *= 4;
-      await this.mergeSoon(0);
+      await this.stack.mergeSoon(0);
     }
     await this.evictTable();
     this.forgetFilter();
@@ -183,25 +185,8 @@ export class Partition implements Resident {
 
   /** Fills `rows` with a group as the runs have it. Returns false if it has had to request blocks instead. */
   readSaved(source: Float64Array, at: number, rows: Rows): boolean {
-    let waits = false;
-    rows.count = 0;
     this.use();
-    for (let index = this.runs.length - 1; index >= 0; index--) {
-      const run = this.runs[index];
-      const number = run.blocksBefore(source, at, this.shape.groupWidth, true) - 1;
-      if (number < 0) continue;
-      const block = run.blocks[number];
-      if (!block) {
-        this.pager.request(run, number);
-        waits = true;
-        continue;
-      }
-      const group = block.findGroup(source, at);
-      if (group < 0) continue;
-      if (!waits) block.appendRows(group, group + 1, rows);
-      if (!block.isPatch(group)) break;
-    }
-    return !waits;
+    return this.stack.read(source, at, rows);
   }
 
   /** The runs that hold the partition as it is now. Later changes do not reach them. */
@@ -212,7 +197,7 @@ export class Partition implements Resident {
     const groups = table.dirtyGroups.filter(
       (group) => compareWords(words, group * width, prefix, 0, prefix.length) === 0,
     );
-    return [...this.runs, packTable(table, groups, this.isComplete, this.scratch.groups)];
+    return [...this.runs, packGroups(looseGroups(table, groups, this.isComplete))];
   }
 
   /** Spares later readers from packing the same changes again, as long as that does not pile up runs. */
@@ -220,11 +205,28 @@ export class Partition implements Resident {
     if (this.runs.length < MAX_RUNS && (this.loaded?.dirtyGroups.length ?? 0) >= GROUPS_WORTH_A_RUN) this.seal();
   }
 
+  /** Has the packer seal a whole table. The groups that change before its run comes back stay dirty. */
+  sealBehind(): void {
+    const table = this.loaded;
+    if (!table?.dirtyGroups.length || !this.isComplete) return;
+    const { loose, replacesAll } = this.unsaved(table);
+    const packing = this.pager.packer.pack(loose);
+    if (!packing) return;
+    this.packing = packing;
+    table.markSent();
+    this.pager.whenMade(this, packing, (run) => {
+      if (!run || this.packing !== packing) return;
+      this.packing = null;
+      this.stack.replace(replacesAll ? this.runs : [], run);
+      table.markSaved('sent');
+    });
+  }
+
   /** With `merges` at 'all', nothing that was deleted stays in any run. */
   async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
     this.seal();
-    if (merges === 'all') await this.mergeNow(0);
-    else await this.mergeSoon(firstToMerge(this.runs));
+    if (merges === 'all') await this.stack.mergeNow(0);
+    else await this.stack.mergeSoon(firstToMerge(this.runs));
   }
 
   async evictTable(): Promise<void> {
@@ -234,8 +236,14 @@ export class Partition implements Resident {
     this.isComplete = this.runs.length === 0;
   }
 
+  restore(runs: Run[]): void {
+    this.stack.runs = runs;
+    this.isComplete = false;
+  }
+
   drop(): void {
-    this.replaceRuns(this.runs, new Run(this.shape));
+    this.stack.replace(this.runs);
+    this.packing = null;
     this.loaded = null;
     this.pager.forget(this);
   }
@@ -245,21 +253,22 @@ export class Partition implements Resident {
     const table = this.loaded;
     if (!table?.dirtyGroups.length) return;
     const { dirtyGroups, states } = table;
-    const replacesAll = this.isComplete && dirtyGroups.length * 2 >= table.groups.count;
-    const run = packTable(
-      table,
-      replacesAll ? table.filledGroups() : dirtyGroups,
-      this.isComplete,
-      this.scratch.groups,
-    );
+    const { loose, replacesAll } = this.unsaved(table);
+    const run = packGroups(loose);
+    this.packing = null;
     for (const block of run.blocks) if (block) this.filter?.add(block);
     if (this.filter?.isFull) this.filter = null;
-    this.replaceRuns(replacesAll ? this.runs : [], run);
+    this.stack.replace(replacesAll ? this.runs : [], run);
     // A group that is not loaded may hold only rows that no run has. A slice is likely to need as much room again.
     if (this.isComplete || dirtyGroups.every((group) => states[group] & LOADED)) table.markSaved();
     else if (this.spec.sliceOf === null) this.loaded = null;
     else table.clear();
-    this.use();
+  }
+
+  private unsaved(table: GroupTable): { loose: LooseGroups; replacesAll: boolean } {
+    const replacesAll = this.isComplete && table.dirtyGroups.length * 2 >= table.groups.count;
+    const groups = replacesAll ? table.filledGroups() : table.dirtyGroups;
+    return { loose: looseGroups(table, groups, this.isComplete), replacesAll };
   }
 
   private async loadAll(): Promise<void> {
@@ -272,8 +281,8 @@ export class Partition implements Resident {
   }
 
   private reload(table: GroupTable, group: number): void {
-    table.load(group, this.scratch.saved);
-    this.demand += this.scratch.saved.count;
+    table.load(group, this.saved);
+    this.demand += this.saved.count;
   }
 
   private hasKey({ words, width, end }: Rows, key: Float64Array, keyAt: number): boolean {
@@ -286,35 +295,5 @@ export class Partition implements Resident {
 
   private use(): void {
     if (this.lastUsed !== this.pager.clock) this.pager.use(this);
-  }
-
-  private async mergeNow(from: number): Promise<void> {
-    const runs = this.runs.slice(from);
-    if (runs.length > 1) this.replaceRuns(runs, await mergeRuns(this.pager, runs, from > 0));
-  }
-
-  /** Commits wait for it only if the merger has fallen behind. A merge that fails or is overtaken changes nothing. */
-  private async mergeSoon(from: number): Promise<void> {
-    if (from >= this.runs.length - 1) return;
-    if (this.runs.length > MAX_RUNS) return this.mergeNow(from);
-    if (this.isMerging) return;
-    const runs = this.runs.slice(from);
-    if (!this.pager.merger.hasRoomFor(runs)) return this.mergeNow(from);
-    const finish = (merged?: Run): void =>
-      this.pager.atNextTrim(this, () => {
-        this.isMerging = false;
-        if (merged && runs.every((run) => this.runs.includes(run))) this.replaceRuns(runs, merged);
-      });
-    this.isMerging = true;
-    this.pager.merger.merge(runs, from > 0).then(finish, () => finish());
-  }
-
-  /** `old` are neighbours. If there are none, `run` is the newest. */
-  private replaceRuns(old: Run[], run: Run): void {
-    for (const each of old) this.pager.runs.discard(each);
-    const from = old.length > 0 ? this.runs.indexOf(old[0]) : this.runs.length;
-    this.runs.splice(from, old.length, ...(run.blockCount > 0 ? [run] : []));
-    if (run.blockCount > 0) this.pager.runs.save(run);
-    this.use();
   }
 }

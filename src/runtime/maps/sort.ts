@@ -4,9 +4,11 @@ const MAX_INSERTION_SORT = 16;
 /** Few enough that the end of each stays in the processor's cache. */
 const MAX_BUCKETS = 1024;
 
-/** Sorts row numbers by the first `keyWidth` words of their rows. */
-export function sortByKey(rows: number[], words: Float64Array, width: number, keyWidth: number): Int32Array {
-  const sort = new BucketSort(new Int32Array(rows), words, width, keyWidth);
+/** The numbers of the rows of `words`, in the order of their first `keyWidth` words. */
+export function sortByKey(words: Float64Array, width: number, keyWidth: number): Int32Array {
+  const rows = new Int32Array(words.length / width);
+  for (let row = 0; row < rows.length; row++) rows[row] = row;
+  const sort = new BucketSort(rows, words, width, keyWidth);
   sort.byColumn(0, rows.length, 0);
   return sort.rows;
 }

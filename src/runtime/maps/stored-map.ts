@@ -2,10 +2,9 @@ import { isFlat, type MapSpec, widthOf } from '../../compiler/program.js';
 import { NO_KEY, Rows } from '../rows.js';
 import type { Scalars } from '../scalars.js';
 import type { GroupTable, Span } from './group-table.js';
-import { Groups } from './groups.js';
 import { scanRuns } from './merge.js';
 import type { Pager } from './pager.js';
-import { type Need, NONE, newTable, ON_DISK, Partition, type Scratch } from './partition.js';
+import { type Need, NONE, newTable, ON_DISK, Partition } from './partition.js';
 import { SPAN } from './probe.js';
 import type { Run } from './run.js';
 
@@ -20,7 +19,7 @@ export class StoredMap {
   /** By slice; an unsliced map has one, at 0. */
   readonly partitions = new Map<number, Partition>();
   private readonly isSliced: boolean;
-  private readonly scratch: Scratch;
+  private readonly savedGroup: Rows;
   private readonly spanGroups = new Int32Array(SPAN);
   private readonly spanRows = new Int32Array(SPAN);
   private recentSlice = Number.NaN;
@@ -37,8 +36,7 @@ export class StoredMap {
     private readonly scalars: Scalars,
   ) {
     this.isSliced = spec.sliceOf !== null;
-    const width = widthOf(spec);
-    this.scratch = { groups: new Groups({ width, groupWidth: spec.groupWidth }), saved: new Rows(width) };
+    this.savedGroup = new Rows(widthOf(spec));
   }
 
   partitionOf(source: Float64Array, at: number): Partition | undefined {
@@ -187,15 +185,14 @@ export class StoredMap {
     await Promise.all(
       saved.map(async ([slice, ...ids]) => {
         const partition = this.create(slice);
-        partition.isComplete = false;
-        partition.runs = await this.pager.openRuns(ids.map((id) => ({ id, shape: partition.shape })));
+        partition.restore(await this.pager.openRuns(ids.map((id) => ({ id, shape: partition.shape }))));
       }),
     );
   }
 
   /**
-   * Each new slice retires an old one, which spreads a checkpoint's work. It also takes over the table of the
-   * one retired before, which has about the right size already and is cheaper than fresh pages.
+   * Each new slice has the last but one packed, and retires an old one, which spreads a checkpoint's work. It also
+   * takes over the table of the one retired before, which has about the right size already and is cheaper than fresh pages.
    */
   private tableForNewSlice(newest: GroupTable): GroupTable {
     const { retired } = this;
@@ -203,6 +200,8 @@ export class StoredMap {
       retired && retired.partition.loaded !== retired.table && !retired.partition.isComplete ? retired.table : null;
     spare?.clear();
     this.wholeSlices = this.wholeSlices.filter(({ isComplete, loaded }) => isComplete && loaded);
+    const settled = this.wholeSlices.at(-2);
+    if (settled) this.pager.atNextTrim(settled, () => settled.sealBehind());
     const kept = this.pager.isRoomy ? WHOLE_SLICES.roomy : WHOLE_SLICES.tight;
     const oldest = this.wholeSlices.length >= kept ? this.wholeSlices.shift() : undefined;
     this.retired = oldest?.loaded ? { partition: oldest, table: oldest.loaded } : null;
@@ -218,7 +217,7 @@ export class StoredMap {
   }
 
   private create(slice: number): Partition {
-    const partition = new Partition(this.spec, this.pager, this.scratch);
+    const partition = new Partition(this.spec, this.pager, this.savedGroup);
     this.partitions.set(slice, partition);
     this.recentSlice = Number.NaN;
     return partition;
