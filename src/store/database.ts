@@ -5,6 +5,7 @@ import { deletion, type KeyRange, SPACES, type Space, type StoreWrite } from './
 import { WalSync } from './wal-sync.js';
 
 const MEMTABLE_BYTES = 32 * 2 ** 20;
+const MAX_WAL_BYTES = 48 * 2 ** 20;
 /** A compaction keeps its old files until all the new ones are whole, so a small one needs little spare disk. */
 const STRIPE_BYTES = 48 * 2 ** 20;
 
@@ -12,6 +13,7 @@ const STRIPE_BYTES = 48 * 2 ** 20;
 export class Database {
   private readonly families: Record<Space, RocksDB>;
   private readonly wal: WalSync;
+  private unflushedBytes = 0;
 
   private constructor(
     private readonly folder: string,
@@ -49,6 +51,7 @@ export class Database {
     for (const write of writes) {
       if (write.kind === 'put') batch.tryPut(write.key, write.value);
       else batch.tryDeleteRange(write.from, write.until);
+      if (write.kind === 'put') this.unflushedBytes += write.value.length;
     }
     await batch.flush().catch((error: Error) => {
       const cause = (error.cause ?? error) as NodeJS.ErrnoException;
@@ -86,8 +89,14 @@ export class Database {
     await this.trimInfoLogs();
   }
 
+  /** A family that is seldom written would otherwise keep the write-ahead files until they reach 768 MB. */
+  get needsFlush(): boolean {
+    return this.unflushedBytes > MAX_WAL_BYTES;
+  }
+
   /** The families share write-ahead files, and one goes only when all have been flushed. */
   async flush(): Promise<void> {
+    this.unflushedBytes = 0;
     for (const space of SPACES) await this.families[space].flush();
   }
 

@@ -39,6 +39,7 @@ export class RocksStore implements Store {
       if (writes.length > 0) await database.write(space, writes);
       const put = writes.findLast((write) => write.kind === 'put');
       if (put) this.reopener.lastPut = { space, key: put.key };
+      if (database.needsFlush) this.flushBehind();
     });
   }
 
@@ -82,8 +83,9 @@ export class RocksStore implements Store {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.syncs, this.purges]);
+    // A write may start a flush, so those go first.
     await this.writes;
+    await Promise.all([this.syncs, this.purges]);
     await this.reopener.database.close();
   }
 
@@ -91,6 +93,13 @@ export class RocksStore implements Store {
     const used = this.writes.then(() => this.reopener.writable()).then(use);
     this.writes = used.catch(() => {});
     return used;
+  }
+
+  /** If it fails, so do the writes after it. */
+  private flushBehind(): void {
+    this.afterPurges(async (database) => {
+      if (database.needsFlush) await database.flush();
+    }).catch(() => {});
   }
 
   private afterPurges(use: (database: Database) => Promise<void>): Promise<void> {

@@ -100,6 +100,14 @@ test('discarding frees the space at both ends of a store, and leaves the files b
   await store.close();
 });
 
+test('a space that is seldom written does not keep the write-ahead files of the others', async () => {
+  const store = await RocksStore.open(scratchFolder());
+  await store.write('state', [put(0, 'manifest')]);
+  for (let n = 0; n < 25; n++) await store.write('runs', [put(n, Buffer.alloc(8 << 20))]);
+  await expect.poll(() => store.diskBytes(), { timeout: 10_000 }).toBeLessThan((200 + 64) << 20);
+  await store.close();
+});
+
 test('a damaged block is an error, not an answer', async () => {
   const data = scratchFolder();
   let store = await RocksStore.open(data);
