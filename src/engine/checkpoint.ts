@@ -126,7 +126,7 @@ async function restoreFrom(manifest: Manifest, state: State): Promise<boolean> {
     if (fingerprint === fingerprintOf(view)) await restore(view.maps, maps);
     else {
       outdated.push(view);
-      pager.runs.garbage = pager.runs.garbage.concat(maps.flat().flatMap(([, ...runs]) => runs));
+      pager.runs.garbage = pager.runs.garbage.concat(savedRunsOf(maps));
     }
   }
   await fillAtOnce(state, state, outdated);
@@ -139,7 +139,9 @@ export async function entriesOfCheckpoint(state: State): Promise<() => AsyncGene
   const overwritten: { key: Buffer; value: Buffer }[] = [];
   for await (const entry of entriesIn(store, 'state', [MANIFEST_KEYS, DICTIONARY_KEYS, NOTE_KEYS]))
     overwritten.push(entry);
-  const runs = rangesOf(state.maps.flatMap(runsOf));
+  // The maps may have merged some of their runs since.
+  const { tables, views } = await readManifest(store);
+  const runs = rangesOf([...tables, ...views].flatMap(({ maps }) => savedRunsOf(maps)));
   return async function* () {
     yield* overwritten;
     yield* entriesIn(store, 'runs', runs);
@@ -175,6 +177,8 @@ const fingerprintOf = ({ program }: Dataflow): string =>
   createHash('sha256')
     .update(`${OPERATOR_VERSION}\n${describeProgram(program)}`)
     .digest('base64url');
+
+const savedRunsOf = (maps: SavedMap[]): number[] => maps.flat().flatMap(([, ...runs]) => runs);
 
 const runsOf = (map: StoredMap): number[] =>
   [...map.partitions.values()].flatMap(({ runs }) => runs.map(({ id }) => id));

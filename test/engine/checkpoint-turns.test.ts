@@ -1,5 +1,8 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { Checkpointer } from '../../src/engine/checkpointer.js';
+import { Engine } from '../../src/engine/engine.js';
+import { backupBytes, restoreInto } from '../../src/service/backup.js';
+import { MemoryStore } from '../support/memory-store.js';
 import { SqlEngine } from '../support/sql-engine.js';
 
 const HOUR = 3_600_000;
@@ -50,4 +53,17 @@ test('a slice that late rows have left alone becomes one run, and less readily e
   await subject.engine.checkpoint();
   expect(await runsAfterEachCheckpoint(100)).toEqual([2, 1, 1, 1, 1, 1]);
   expect(await runsAfterEachCheckpoint(101)).toEqual([2, 2, 2, 2, 1, 1]);
+});
+
+test('a backup has the runs that its checkpoint names, even if a merge has replaced them since', async () => {
+  const subject = await SqlEngine.open(SQL);
+  for (const who of [0, 1, 2, 3]) {
+    await subject.write({ events: everyHour(who) });
+    const store = new MemoryStore();
+    await restoreInto(store, backupBytes(subject.engine.backup()), Date.now);
+    const restored = await Engine.open({ store: store.reopen(), memoryBytes: 1 << 28, now: Date.now });
+    expect(await restored.read((reader) => reader.select('events', {}))).toHaveLength((who + 1) * 50);
+    await subject.write({ events: [event(who, 0)] });
+    await subject.restart({ checkpoint: true });
+  }
 });
