@@ -79,7 +79,7 @@ export function runsFor({ isQuick, ...given }: Settings) {
     'duckdb-city': against('duckdb', city),
     'duckdb-uniform': against('duckdb', uniform),
     deep: run(deep, 27, () => fill(deep, budget(FULL_RUN_SECONDS), ['duckdb'])),
-    wide: run(wide, 50, () => fill(wide, budget(FULL_RUN_SECONDS), ['scan'])),
+    wide: run(wide, 33, () => fill(wide, budget(FULL_RUN_SECONDS), ['scan'])),
     watches: run(deep, 2, () => moreWatches(deep, budget(60))),
     kafka: run(kafka, 2.5, kafkaToKafka),
     latency: run(city, 2, () => latency(city, load)),
