@@ -1,4 +1,5 @@
 /** `generate`, `top` and `replay`, as a user runs them. */
+import { execFileSync } from 'node:child_process';
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
@@ -29,6 +30,11 @@ async function top(...args) {
   const { stdout, ...rest } = await cli(['top', NO, '--json', ...args], { TMPDIR: folder });
   return { ...rest, top: stdout && JSON.parse(stdout).top };
 }
+
+test('the build leaves a command that runs as a program, though npm marks it so only when it first links it', () => {
+  const { bin, version } = JSON.parse(readFileSync('package.json', 'utf8'));
+  expect(execFileSync(bin.cotrail, ['--version'], { encoding: 'utf8' })).toBe(`${version}\n`);
+});
 
 test('top reads what generate writes, from a pipe too', async () => {
   const packed = join(folder, 'city.jsonl.gz');
