@@ -143,7 +143,7 @@ function onlyOf(snapshot: Snapshot, isKept: (no: string) => boolean): Snapshot {
       const isListed = (_: number, index: number): boolean => index < all.count && keeps(all.words[index]);
       const words = all.words.filter(isListed);
       const [starts, ends] = [all.starts.filter(isListed), all.ends.filter(isListed)];
-      yield { count: words.length, words, starts, ends, column: (...range) => all.column(...range) };
+      yield { count: words.length, words, starts, ends, column: (column) => all.column(column) };
     }
   }
   return { ...snapshot, scan, entities };

@@ -8,11 +8,11 @@ const hashPlace = (lac: number, ci: number): number => (Math.imul(lac, 0x9e3779b
 export class Marks {
   /** Those that were seen. */
   readonly watches: number[] = [];
+  /** By the low bits of a ci: whether some mark may have it. */
+  readonly cells = new Uint8Array(CELLS);
   private readonly added: number[] = [];
   private marks = new Int32Array(0);
   private buckets = new Int32Array(0);
-  /** By the low bits of a ci: whether some mark may have it. */
-  private readonly cells = new Uint8Array(CELLS);
   /** By watch: the lac and ci of its last place. */
   private readonly lastPlaces: Int32Array;
   /** By watch: the object that met it last. */
@@ -50,14 +50,6 @@ export class Marks {
     }
     this.marks = marks;
     this.buckets = buckets;
-  }
-
-  /** The first row from `from` on whose ci may be marked, or `until`. Most rows are passed over here. */
-  nextInCells(ci: Float64Array, from: number, until: number): number {
-    const { cells } = this;
-    let row = from;
-    while (row < until && cells[ci[row] & (CELLS - 1)] === 0) row++;
-    return row;
   }
 
   /** A mark of this place, or -1. */

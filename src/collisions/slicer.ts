@@ -1,5 +1,6 @@
 /** Sorts records that come in any order into slices, and each slice by object, as the scan needs them. */
 import type { Entities } from '../engine/api.js';
+import { PlainCells } from '../rows/cells.js';
 
 /** One slice's records in order of arrival, at 20 bytes each. */
 class Bucket {
@@ -106,7 +107,7 @@ export class Slicer {
       words: Float64Array.from(objects),
       starts: bounds,
       ends: bounds.subarray(1),
-      column: (column) => columns[column - 1],
+      column: (column) => new PlainCells(columns[column - 1]),
     };
   }
 }

@@ -4,6 +4,7 @@
  */
 import { setImmediate } from 'node:timers/promises';
 import type { Entities, Words } from '../engine/api.js';
+import type { Cells } from '../rows/cells.js';
 import { Marks } from './marks.js';
 
 export type Names = Pick<Words, 'textCount' | 'text' | 'findText' | 'compareText'>;
@@ -17,7 +18,18 @@ export interface Candidate {
 /** Gives a slice's records by object, each time it is called. Where it is given an object, it may leave out the others'. */
 export type ReadSlice = (object?: number) => AsyncIterable<Entities> | Iterable<Entities>;
 
-const [CT, LAC, CI] = [1, 2, 3];
+interface Columns {
+  ct: Cells;
+  lac: Cells;
+  ci: Cells;
+}
+
+const columnsOf = (objects: Entities): Columns => ({
+  ct: objects.column(1),
+  lac: objects.column(2),
+  ci: objects.column(3),
+});
+
 /** The scan shares its thread with ingest, and lets it in after this many records, or this many counts of pairs. */
 const WORK_A_TURN = 1 << 18;
 
@@ -75,14 +87,14 @@ export class Tally {
 
   private mark(objects: Entities, marks: Marks): void {
     const { count, words, starts, ends } = objects;
+    const columns = columnsOf(objects);
+    const { lac, ci } = columns;
     for (let index = 0; index < count; index++) {
       const watch = this.watchOf[words[index] | 0] - 1;
       if (watch < 0) continue;
-      const [first, end] = [starts[index], ends[index]];
-      const [ct, lac, ci] = [CT, LAC, CI].map((column) => objects.column(column, first, end));
-      for (let row = first; row < end; row++) marks.addVisit(watch, lac[row], ci[row]);
-      const last = this.lastOf(ct, lac, ci, first, end);
-      marks.addLastPlace(watch, lac[last], ci[last]);
+      for (let row = starts[index]; row < ends[index]; row++) marks.addVisit(watch, lac.at(row), ci.at(row));
+      const last = this.lastOf(columns, starts[index], ends[index]);
+      marks.addLastPlace(watch, lac.at(last), ci.at(last));
       this.seen[watch] = 1;
     }
   }
@@ -104,46 +116,57 @@ export class Tally {
   private countMeetings(objects: Entities, marks: Marks): void {
     const { count, words, starts, ends } = objects;
     const rows = count === 0 ? 0 : ends[count - 1];
-    const ci = objects.column(CI, 0, rows);
-    for (let index = 0, row = marks.nextInCells(ci, 0, rows); row < rows; row = marks.nextInCells(ci, row, rows)) {
+    const columns = columnsOf(objects);
+    const { lac, ci } = columns;
+    for (let index = 0, row = ci.seek(marks.cells, 0, rows); row < rows; ) {
       while (ends[index] <= row) index++;
-      const first = starts[index];
-      if (row >= first) this.countMeetingsOf(words[index] | 0, objects, ci, first, ends[index], marks);
-      row = row >= first ? ends[index] : first;
+      const object = words[index] | 0;
+      let isAtLastPlace = false;
+      for (let lastArea = -1, lastCell = -1; row < ends[index]; row = ci.seek(marks.cells, row + 1, rows)) {
+        const area = lac.at(row) | 0;
+        const cell = ci.at(row) | 0;
+        if (row < starts[index] || (area === lastArea && cell === lastCell)) continue;
+        if (this.countCollisions(object, area, cell, marks)) isAtLastPlace = true;
+        lastArea = area;
+        lastCell = cell;
+      }
+      if (!isAtLastPlace) continue;
+      const last = this.lastOf(columns, starts[index], ends[index]);
+      this.countEnding(object, lac.at(last) | 0, ci.at(last) | 0, marks);
     }
   }
 
-  private countMeetingsOf(
-    object: number,
-    objects: Entities,
-    ci: Float64Array,
-    first: number,
-    end: number,
-    marks: Marks,
-  ): void {
-    const lac = objects.column(LAC, first, end);
-    const pairs = object * this.watched.length;
-    const last = this.lastOf(objects.column(CT, first, end), lac, ci, first, end);
-    for (let row = first; row < end; row++) {
-      if (row !== last && row > first && ci[row] === ci[row - 1] && lac[row] === lac[row - 1]) continue;
-      const area = lac[row] | 0;
-      const cell = ci[row] | 0;
-      for (let mark = marks.firstAt(area, cell); mark >= 0; mark = marks.nextAt(mark, area, cell)) {
-        const watch = marks.watchOf(mark);
-        if (marks.isFirstMeeting(watch, object)) this.collisions[pairs + watch]++;
-        if (row === last && marks.endedAt(watch, area, cell)) this.mismatches[pairs + watch]--;
-      }
+  /** Returns whether some watch ended the slice at this place. */
+  private countCollisions(object: number, area: number, cell: number, marks: Marks): boolean {
+    let isLastPlace = false;
+    for (let mark = marks.firstAt(area, cell); mark >= 0; mark = marks.nextAt(mark, area, cell)) {
+      const watch = marks.watchOf(mark);
+      if (marks.isFirstMeeting(watch, object)) this.collisions[object * this.watched.length + watch]++;
+      isLastPlace ||= marks.endedAt(watch, area, cell);
+    }
+    return isLastPlace;
+  }
+
+  private countEnding(object: number, area: number, cell: number, marks: Marks): void {
+    for (let mark = marks.firstAt(area, cell); mark >= 0; mark = marks.nextAt(mark, area, cell)) {
+      const watch = marks.watchOf(mark);
+      if (marks.endedAt(watch, area, cell)) this.mismatches[object * this.watched.length + watch]--;
     }
   }
 
   /** The row with the greatest time, and then the greatest place. */
-  private lastOf(ct: Float64Array, lac: Float64Array, ci: Float64Array, first: number, end: number): number {
+  private lastOf({ ct, lac, ci }: Columns, first: number, end: number): number {
     const { names } = this;
     let last = first;
-    for (let row = first + 1; row < end; row++) {
-      if (ct[row] < ct[last]) continue;
-      if (ct[row] > ct[last] || (names.compareText(lac[row], lac[last]) || names.compareText(ci[row], ci[last])) > 0)
+    for (let row = first + 1, latest = ct.at(first); row < end; row++) {
+      const time = ct.at(row);
+      if (time < latest) continue;
+      if (
+        time > latest ||
+        (names.compareText(lac.at(row), lac.at(last)) || names.compareText(ci.at(row), ci.at(last))) > 0
+      )
         last = row;
+      latest = time;
     }
     return last;
   }

@@ -1,5 +1,7 @@
 /** What the engine offers. It knows tables and views, and nothing of what they mean. */
+
 import type { Batch } from '../rows/batch.js';
+import type { Cells } from '../rows/cells.js';
 import type { Refusal } from '../rows/refusal.js';
 import type { SqlType, Value } from '../rows/types.js';
 import type { Catalog } from '../sql/plan.js';
@@ -52,8 +54,8 @@ export interface Entities {
   words: Float64Array;
   starts: Int32Array;
   ends: Int32Array;
-  /** Another declared column, by row. It is unpacked on demand, so only the rows that have been asked for are there. */
-  column(column: number, from: number, until: number): Float64Array;
+  /** Another declared column. */
+  column(column: number): Cells;
 }
 
 /** Text numbers are small integers, fit to index an array. */

@@ -82,7 +82,7 @@ export class Block {
       }
     }
     for (let index = groupWidth; index < width; index++)
-      this.column(index + 2).unpack(first, last, words, start + index, width);
+      this.cells(index).unpack(first, last, words, start + index, width);
   }
 
   /** Replaces `keys` with the block's, laid out as in `Groups`. */
@@ -92,17 +92,27 @@ export class Block {
       this.column(index).unpack(0, keys.count, keys.words, index, keys.width);
   }
 
+  unpackKeyColumn(column: number, words: Float64Array): void {
+    this.column(column).unpack(0, this.groupCount, words, 0, 1);
+  }
+
+  /** For each group, the number of the row after its last. */
+  unpackEnds(ends: Int32Array): void {
+    const column = this.column(this.shape.groupWidth + 1);
+    for (let group = 0; group < this.groupCount; group++) ends[group] = column.at(group);
+  }
+
   /** Adds the rows from `first` up to `last` to `groups`. */
   appendCells(first: number, last: number, groups: Groups): void {
     const to = groups.addRows(last - first);
     const { cells } = groups;
     for (let index = 0; index < cells.length; index++)
-      this.unpackCells(this.shape.groupWidth + index, first, last, cells[index], to);
+      this.cells(this.shape.groupWidth + index).unpack(first, last, cells[index], to, 1);
   }
 
-  /** Puts the rows from `first` up to `last`, of one column after the group's, at `cells[to]`. */
-  unpackCells(column: number, first: number, last: number, cells: Float64Array, to: number): void {
-    this.column(column + 2).unpack(first, last, cells, to, 1);
+  /** Points a reader at one of the columns after the group's. */
+  cells(column: number, into = reader): PackedColumn {
+    return this.column(column + 2, into);
   }
 
   private column(index: number, into = reader): PackedColumn {

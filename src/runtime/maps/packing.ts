@@ -3,6 +3,7 @@
  * as few bits as the column needs. The two n after the highest stand for the infinities, which are NULL and ABSENT.
  * Anything else is stored whole.
  */
+import type { Cells } from '../../rows/cells.js';
 
 const HEADER_BYTES = 21;
 const WHOLE = 64;
@@ -112,7 +113,7 @@ function commonDivisor(a: number, b: number): number {
 }
 
 /** A reader, which `open` points at one column after another. */
-export class PackedColumn {
+export class PackedColumn implements Cells {
   private view: DataView = new DataView(new ArrayBuffer(0));
   private start = 0;
   private bits = 0;
@@ -155,6 +156,22 @@ export class PackedColumn {
     const n = (view.getInt32(start + (bit >>> 3), true) >> (bit & 7)) & (-1 >>> (32 - bits));
     if (n < infinity) return this.base + this.step * n;
     return n === infinity ? Number.POSITIVE_INFINITY : Number.NEGATIVE_INFINITY;
+  }
+
+  seek(wanted: Uint8Array, from: number, until: number): number {
+    const { view, start, bits } = this;
+    const lowBits = wanted.length - 1;
+    let row = from;
+    if (bits === 0 || bits === WHOLE) {
+      while (row < until && wanted[this.at(row) & lowBits] === 0) row++;
+      return row;
+    }
+    const [base, step, mask] = [this.base | 0, this.step | 0, -1 >>> (32 - bits)];
+    for (let bit = from * bits; row < until; row++, bit += bits) {
+      const n = (view.getInt32(start + (bit >>> 3), true) >> (bit & 7)) & mask;
+      if (wanted[(base + Math.imul(step, n)) & lowBits] !== 0) break;
+    }
+    return row;
   }
 
   /** Writes the words from `from` up to `until` into `target`, `stride` apart. */
