@@ -8,10 +8,11 @@ const START = Date.UTC(2024, 0, 1);
 const at = (no, slice, place, second = 0) => ({ no, ct: START + slice * SLICE + second * 1000, lac: '1', ci: place });
 const deleted = (record) => ({ ...record, _op: 'delete' });
 const range = (count) => [...Array(count).keys()];
+const bystanders = range(40).map((number) => `other${number}`);
 
 describe.each(['runs on', 'restarts', 'is evicted'])('when the engine %s between steps', (mode) => {
   /** `w` and `c` end the first `apart` slices in different places and meet in the next, with a bound of 2. */
-  async function parked(apart) {
+  async function parked(apart, others = []) {
     const subject = await SqlEngine.open(
       readFileSync('schemas/collisions.sql', 'utf8'),
       mode === 'is evicted' ? 1 : undefined,
@@ -21,7 +22,7 @@ describe.each(['runs on', 'restarts', 'is evicted'])('when the engine %s between
       return (await subject.rows('companions')).sort((a, b) => a[1] - b[1]).map((row) => row.slice(2).join());
     };
     const locations = [
-      ...range(apart).flatMap((slice) => [at('w', slice, 'x'), at('c', slice, 'y')]),
+      ...range(apart).flatMap((slice) => [at('w', slice, 'x'), ...['c', ...others].map((no) => at(no, slice, 'y'))]),
       at('w', apart, 'x'),
       at('c', apart, 'x'),
     ];
@@ -53,12 +54,17 @@ describe.each(['runs on', 'restarts', 'is evicted'])('when the engine %s between
       'c,1,2',
     ],
     [
+      "deletes of the member's records, among those of too many others to wake one by one",
+      { locations: ['c', ...bystanders].flatMap((no) => range(198).map((slice) => deleted(at(no, slice, 'y')))) },
+      'c,1,2',
+    ],
+    [
       "deletes of the partition's records",
       { locations: range(198).map((slice) => deleted(at('w', slice, 'x'))) },
       'c,1,2',
     ],
   ])('%s wake it', async (_, change, row) => {
-    const { subject, list } = await parked(200);
+    const { subject, list } = await parked(200, bystanders);
     await subject.write(change);
     expect(await list()).toEqual([row]);
   });

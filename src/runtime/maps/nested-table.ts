@@ -1,5 +1,5 @@
 import type { MapSpec } from '../../compiler/program.js';
-import { grown, type Rows, roomFor } from '../rows.js';
+import { grown, type Rows } from '../rows.js';
 import { BuddyAllocator } from './buddy.js';
 import { Extent, type ExtentProbe, extentProbeFor, MAX_SHORT, type Nested } from './extent-probe.js';
 import { FILLED, GroupTable, LOADED, type Span } from './group-table.js';
@@ -65,18 +65,17 @@ export class NestedTable extends GroupTable implements Nested {
     return this.probe.find(this, group, source, at);
   }
 
+  override openGroups(source: Float64Array, at: number, stride: number, count: number, groups: Int32Array): void {
+    this.openStreaks(source, at, stride, count, groups);
+  }
+
   locate(source: Float64Array, stride: number, { at, count, groups, rows }: Span): void {
     if (this.sparseGroups.length > 0) this.shrinkSparse();
-    const streaks = this.probe.findStreaks(source, at, stride, count, streakKeys, STREAK_ENDS);
-    this.openGroups(streakKeys, 0, this.groupWidth, streaks, STREAK_GROUPS);
+    const streaks = this.openStreaks(source, at, stride, count, groups);
     // All the room is made first, so that no row moves once it has been found.
     const { extents } = this;
-    for (let streak = 0, index = 0; streak < streaks; streak++) {
-      const group = STREAK_GROUPS[streak];
-      const end = STREAK_ENDS[streak];
-      extents[group * Extent.size + Extent.wanted] += end - index;
-      while (index < end) groups[index++] = group;
-    }
+    for (let streak = 0, start = 0; streak < streaks; start = STREAK_ENDS[streak++])
+      extents[STREAK_GROUPS[streak] * Extent.size + Extent.wanted] += STREAK_ENDS[streak] - start;
     for (let streak = 0; streak < streaks; streak++) {
       const group = STREAK_GROUPS[streak];
       this.touch(group);
@@ -117,6 +116,17 @@ export class NestedTable extends GroupTable implements Nested {
     if (length > this.extents.length) this.extents = grown(this.extents, length);
   }
 
+  /** Looks a group up once for each streak of neighbours that have it. Returns how many streaks there are. */
+  private openStreaks(source: Float64Array, at: number, stride: number, count: number, groups: Int32Array): number {
+    const streaks = this.probe.findStreaks(source, at, stride, count, streakKeys, STREAK_ENDS);
+    super.openGroups(streakKeys, 0, this.groupWidth, streaks, STREAK_GROUPS);
+    for (let streak = 0, index = 0; streak < streaks; streak++) {
+      const group = STREAK_GROUPS[streak];
+      for (const end = STREAK_ENDS[streak]; index < end; ) groups[index++] = group;
+    }
+    return streaks;
+  }
+
   private rowsBefore(group: number): number {
     const before = this.before?.deref();
     if (!(before instanceof NestedTable)) return 0;
@@ -153,7 +163,7 @@ export class NestedTable extends GroupTable implements Nested {
     const length = rows === 0 ? 0 : 1 << orderOf(slotsFor(expected, slots));
     const to = rows === 0 ? 0 : allocator.allocate(orderOf(length)) * stride;
     const until = groupWidth + to + length * stride;
-    if (until > this.words.length) this.words = grown(this.words, roomFor(until));
+    if (until > this.words.length) this.words = grown(this.words, Math.max(until, this.words.length * 2));
     if (length > MAX_SHORT) this.words.fill(Number.NaN, groupWidth + to, until);
     lastSerial = (lastSerial + 1) | 0;
     extents[extent + Extent.start] = to;

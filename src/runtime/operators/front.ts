@@ -11,7 +11,7 @@ export interface Field {
   equalAt: number;
   floorAt: number;
   limit: number;
-  /** How many slices any one pair can have lost, ever. It only grows. */
+  /** How many slices any one pair can have lost without being unparked, ever. It only grows. */
   losses: number;
 }
 
@@ -125,6 +125,12 @@ export class Front {
     this.setFloor(row, this.field.losses + shared);
     this.marks[this.slotOf(row)] = UNLISTED;
     this.isTidy = false;
+    this.place(row);
+  }
+
+  unpark(row: number): void {
+    if (this.field.pairs.words[row + this.field.floorAt] === 0) return;
+    this.setFloor(row, 0);
     this.place(row);
   }
 

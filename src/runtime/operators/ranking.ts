@@ -9,7 +9,7 @@ import { KeyTable } from '../maps/key-table.js';
 import type { NestedTable } from '../maps/nested-table.js';
 import { NONE } from '../maps/partition.js';
 import type { StoredMap } from '../maps/stored-map.js';
-import { NO_KEY, Rows } from '../rows.js';
+import { copyWords, NO_KEY, Rows } from '../rows.js';
 import { BitRows } from './bit-rows.js';
 import { BoundTest } from './bound-test.js';
 import { type Field, Front } from './front.js';
@@ -19,6 +19,8 @@ import { RankedWriter } from './ranked-writer.js';
 /** What a change may do to its pair: wake it or move it up the order, or the opposite. */
 const HELPS = 1;
 const HARMS = 2;
+/** Up to this many members that lose slices in a pass have their own pairs woken. More bring every pair closer to waking. */
+const MAX_WOKEN_MEMBERS = 32;
 
 /** A top-N whose filter, `shared slices - equal <= bound`, is tested lazily and in order, once a commit. */
 export class Ranking extends StoredOperator {
@@ -135,7 +137,34 @@ export class Ranking extends StoredOperator {
       const countAt = words[at + width - 1] < 0 ? (cleared.upsert(words, at) + 1) * width - 1 : -1;
       if (countAt >= 0) most = Math.max(most, ++cleared.words[countAt]);
     }
-    if (most > 0) await this.addLosses(most);
+    if (cleared.size > MAX_WOKEN_MEMBERS) await this.addLosses(most);
+    else if (cleared.size > 0) await this.wakePairsOf(cleared);
+  }
+
+  /** These members have lost slices that `losses` does not count, so their floors are too high. */
+  private async wakePairsOf(members: KeyTable): Promise<void> {
+    const numbers = [...this.fronts.keys()].filter((number) => this.fronts[number]);
+    const partitions = this.keysOf(numbers);
+    await this.pairs.load(partitions, 'group');
+    const { pairs } = this.field;
+    const key = new Float64Array(pairs.width);
+    for (const [index, number] of numbers.entries()) {
+      const front = this.fronts[number] as Front;
+      copyWords(partitions.words, index * partitions.width, key, 0, partitions.width);
+      const group = this.pairs.open(key, 0);
+      front.follow(group);
+      for (let member = 0; group >= 0 && member < members.size; member++) {
+        copyWords(members.words, member * members.width, key, partitions.width, members.width - 1);
+        const row = pairs.findIn(group, key, 0);
+        if (row >= 0) front.unpark(row);
+      }
+    }
+  }
+
+  private keysOf(partitions: number[]): Rows {
+    const keys = new Rows(this.keys.width, partitions.length);
+    for (const number of partitions) keys.copy(this.keys.words, number * keys.width);
+    return keys;
   }
 
   private async takeSettings(settings: StoredMap, changes: Rows): Promise<void> {
@@ -201,8 +230,7 @@ export class Ranking extends StoredOperator {
     this.allChanged = false;
     if (pending.length === 0) return;
     await this.resume();
-    const keys = new Rows(this.keys.width, pending.length);
-    for (const number of pending) keys.copy(this.keys.words, number * keys.width);
+    const keys = this.keysOf(pending);
     for (const map of [this.pairs, this.map, this.partitionBits.map, this.settings]) await map?.load(keys, 'group');
     do pending = pending.filter((number) => !this.rank(number, this.fronts[number] as Front));
     while (await this.wiring.pager.fetch());
