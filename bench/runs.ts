@@ -1,9 +1,10 @@
 /** What can be run, at what size, and which runs each part of the table needs. */
-import { fill, moreWatches } from './runs/fill.js';
+import { fill } from './runs/fill.js';
 import { kafkaToKafka } from './runs/kafka.js';
 import { latency } from './runs/latency.js';
 import { everyPath } from './runs/paths.js';
 import { type PEERS, race } from './runs/race.js';
+import { manyWatches } from './runs/watches.js';
 import type { Scenario } from './scenario.js';
 
 export interface Settings {
@@ -47,7 +48,7 @@ const QUICK: typeof FULL = {
 };
 
 /** Enough for any workload to be fed whole. */
-const FULL_RUN_SECONDS = 3000;
+const FULL_RUN_SECONDS = 4000;
 
 export function runsFor({ isQuick, ...given }: Settings) {
   const { city, uniform, deep, wide, kafka, paths } = isQuick ? QUICK : FULL;
@@ -78,12 +79,14 @@ export function runsFor({ isQuick, ...given }: Settings) {
     'db-ivm-uniform': against('db-ivm', uniform),
     'duckdb-city': against('duckdb', city),
     'duckdb-uniform': against('duckdb', uniform),
-    deep: run(deep, 27, () => fill(deep, budget(FULL_RUN_SECONDS), ['duckdb'])),
-    wide: run(wide, 33, () => fill(wide, budget(FULL_RUN_SECONDS), ['scan'])),
-    watches: run(deep, 2, () => moreWatches(deep, budget(60))),
     kafka: run(kafka, 2.5, kafkaToKafka),
     latency: run(city, 2, () => latency(city, load)),
-    paths: run(paths[paths.length - 1], 3, () => everyPath(paths)),
+    paths: run(paths[paths.length - 1], 4, () => everyPath(paths)),
+    deep: run(deep, 27, () => fill(deep, budget(FULL_RUN_SECONDS), ['duckdb'])),
+    watches: run({ ...deep, watches: deep.watches * 10, memoryGb: 8 }, 55, (many) =>
+      manyWatches(many, budget(FULL_RUN_SECONDS)),
+    ),
+    wide: run(wide, 33, () => fill(wide, budget(FULL_RUN_SECONDS), ['scan'])),
   };
 }
 

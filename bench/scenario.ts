@@ -64,6 +64,8 @@ export function assertSameLists(own: TopRow[][], other: TopRow[][], what: string
 export const describe = ({ profile, objects, days, watches, memoryGb }: Scenario): string =>
   `${profile}, ${whole(objects)} objects, ${days < 1 ? `${sliceCount(days)} slices` : `${days} days`}, ${whole(watches)} watches${memoryGb ? `, --memory ${memoryGb}GB` : ''}`;
 
+export const memoryBytesOf = ({ memoryGb }: Scenario): number | undefined => memoryGb && memoryGb * 2 ** 30;
+
 export const whole = (number: number): string => Math.round(number).toLocaleString('en');
 export const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
 export const rateOf = ({ records, seconds }: Timing): number => records / seconds;

@@ -77,11 +77,16 @@ function* atScale({ city, uniform, deep, wide, watches }: Results): Generator<Ro
       0.5,
     );
   }
-  if (!watches) return;
-  const { records, fewSeconds, manySeconds, isCutShort: isPartial } = watches.figures;
-  const figure = `${duration(manySeconds)} for ${millions(records)}`;
-  const cells = { measure: 'Ten times the watches, Deep', figure, peer: `A tenth: ${duration(fewSeconds)}`, isPartial };
-  yield atMost(cells, manySeconds / fewSeconds, 2, '2 ×');
+  if (!(watches && deep)) return;
+  const [many, few] = [rateOf(watches.figures), rateOf(deep.figures)];
+  const isPartial = watches.figures.isCutShort || deep.figures.isCutShort;
+  const cells = {
+    measure: 'Time with ten times the watches, Deep',
+    figure: perSecond(many),
+    peer: `A tenth: ${perSecond(few)}`,
+    isPartial,
+  };
+  yield atMost(cells, few / many, 2, '2 ×');
 }
 
 function* throughKafka({ kafka, latency }: Results): Generator<Row> {

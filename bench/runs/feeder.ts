@@ -2,7 +2,7 @@
 import { open, type TopDocument, type TopRow } from '../../dist/index.js';
 import { objectName } from '../../dist/workload/workload.js';
 import { feedFor, listsOf } from '../cotrail.js';
-import { type Scenario, timed, WINDOW_SLICES } from '../scenario.js';
+import { memoryBytesOf, type Scenario, timed, WINDOW_SLICES } from '../scenario.js';
 
 export interface Job {
   data: string;
@@ -21,7 +21,7 @@ export interface Answer {
 export type Fed = Awaited<ReturnType<typeof run>>;
 
 async function run({ data, scenario, budget, registered, scanned }: Job) {
-  const cotrail = await open(data, { memoryBytes: scenario.memoryGb && scenario.memoryGb * 2 ** 30 });
+  const cotrail = await open(data, { memoryBytes: memoryBytesOf(scenario) });
   const stored = async (): Promise<{ rows: number; diskBytes: number }> => {
     const { tables, diskBytes } = await cotrail.status();
     return { rows: tables.find(({ name }) => name === 'locations')?.rows ?? 0, diskBytes };

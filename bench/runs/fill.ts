@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import type { Validation } from '../../dist/index.js';
-import { feedFor, listsOf, withCotrail, withFolder } from '../cotrail.js';
+import { withFolder } from '../cotrail.js';
 import { withDuckDbTop } from '../peers/duckdb-top.js';
 import {
   assertSameLists,
@@ -123,25 +123,4 @@ export async function fill(scenario: Scenario, budget: number, checks: Check[]):
     scanSeconds: scans ? median('the batch scan', fed.scans) : undefined,
     duckDbSeconds: checks.includes('duckdb') ? await againstDuckDb(scenario, objects, fed) : undefined,
   };
-}
-
-export interface MoreWatches {
-  records: number;
-  isCutShort: boolean;
-  fewSeconds: number;
-  manySeconds: number;
-}
-
-/** Ten times the watches go first, and the usual number then gets the same records. */
-export async function moreWatches(scenario: Scenario, budget: number): Promise<MoreWatches> {
-  const run = (fed: Scenario, seconds?: number) =>
-    withCotrail(undefined, async (cotrail) => {
-      const total = await feedFor(cotrail, fed, seconds);
-      console.log(`  ${whole(fed.watches)} watches: ${whole(total.records)} records, ${whole(rateOf(total))}/s`);
-      return { ...total, lists: listsOf(cotrail, scenario) };
-    });
-  const many = await run({ ...scenario, watches: scenario.watches * 10 }, budget);
-  const few = await run({ ...scenario, prefix: many.records });
-  assertSameLists(few.lists, many.lists, 'the watches that both have');
-  return { records: many.records, isCutShort: many.isCutShort, fewSeconds: few.seconds, manySeconds: many.seconds };
 }

@@ -10,6 +10,7 @@ export interface Race {
   peerSeconds: number;
 }
 
+/** cotrail's code is compiled well before this, so it needs no more, however many the peer took. */
 const MAX_WARM_UP_RECORDS = 3_000_000;
 
 /** Flink warms up by itself, in its own process, and DuckDB has nothing to compile. */

@@ -7,7 +7,7 @@ import { describeProgram } from '../compiler/describe.js';
 import type { Dataflow } from '../runtime/dataflow.js';
 import { DICTIONARY_KEYS, forEachNumber } from '../runtime/dictionary.js';
 import { isBlockKey, rangesOf, runsFrom } from '../runtime/maps/run-keys.js';
-import type { SavedMap, StoredMap } from '../runtime/maps/stored-map.js';
+import { runsIn, type SavedMap, type StoredMap } from '../runtime/maps/stored-map.js';
 import { EMPTY_CATALOG, withDefinitions } from '../sql/request.js';
 import { deletion, type KeyRange, type Space, type Store } from '../store/store.js';
 import { fillAtOnce } from './fill.js';
@@ -126,7 +126,7 @@ async function restoreFrom(manifest: Manifest, state: State): Promise<boolean> {
     if (fingerprint === fingerprintOf(view)) await restore(view.maps, maps);
     else {
       outdated.push(view);
-      pager.runs.garbage = pager.runs.garbage.concat(savedRunsOf(maps));
+      pager.runs.garbage = pager.runs.garbage.concat(maps.flatMap(runsIn));
     }
   }
   await fillAtOnce(state, state, outdated);
@@ -141,7 +141,7 @@ export async function entriesOfCheckpoint(state: State): Promise<() => AsyncGene
     overwritten.push(entry);
   // The maps may have merged some of their runs since.
   const { tables, views } = await readManifest(store);
-  const runs = rangesOf([...tables, ...views].flatMap(({ maps }) => savedRunsOf(maps)));
+  const runs = rangesOf([...tables, ...views].flatMap(({ maps }) => maps.flatMap(runsIn)));
   return async function* () {
     yield* overwritten;
     yield* entriesIn(store, 'runs', runs);
@@ -177,8 +177,6 @@ const fingerprintOf = ({ program }: Dataflow): string =>
   createHash('sha256')
     .update(`${OPERATOR_VERSION}\n${describeProgram(program)}`)
     .digest('base64url');
-
-const savedRunsOf = (maps: SavedMap[]): number[] => maps.flat().flatMap(([, ...runs]) => runs);
 
 const runsOf = (map: StoredMap): number[] =>
   [...map.partitions.values()].flatMap(({ runs }) => runs.map(({ id }) => id));

@@ -11,12 +11,10 @@ interface Debt {
 }
 
 /** A checkpoint is due at any of these. That keeps the log short, and a restart quick. */
-const DUE_AFTER: Debt = { bytes: 128 << 20, entries: 50_000, applyMs: 4000 };
+const DUE_AFTER: Debt = { bytes: 128 << 20, entries: 50_000, applyMs: 4500 };
 /** After a failure, the next try comes sooner than usual. */
 const OWED_AFTER_FAILURE = 3 / 4;
 
-const WORK_PER_CHECKPOINT = 20;
-const MAX_REPLAY_MS = 5500;
 /** What a checkpoint gets between two small commits. A turn that grew with them would make the next one larger still. */
 const SHORT_TURN_MS = 15;
 const LARGE_COMMIT_MS = 100;
@@ -30,8 +28,6 @@ const MIN_RECLAIMED_ENTRIES = 1_000_000;
 export class Checkpointer {
   readonly writes = new WriteAttempts();
   private debt = shareOfDue(0);
-  /** The final step is what each checkpoint costs anew. The turns pack each row once, however often they come. */
-  private finalStepMs = 0;
   /** The slices that the checkpoint which is due has yet to save ahead. */
   private ahead: AsyncGenerator<void> | null = null;
   private lastApplyMs = 0;
@@ -42,9 +38,7 @@ export class Checkpointer {
 
   get isDue(): boolean {
     const { bytes, entries, applyMs } = this.debt;
-    // Where much state is rewritten each time, checkpoints are spaced out so as not to take over.
-    const dueMs = Math.min(Math.max(DUE_AFTER.applyMs, this.finalStepMs * WORK_PER_CHECKPOINT), MAX_REPLAY_MS);
-    return bytes >= DUE_AFTER.bytes || entries >= DUE_AFTER.entries || applyMs >= dueMs;
+    return bytes >= DUE_AFTER.bytes || entries >= DUE_AFTER.entries || applyMs >= DUE_AFTER.applyMs;
   }
 
   get isBehindLog(): boolean {
@@ -60,7 +54,7 @@ export class Checkpointer {
   }
 
   makeDue(): void {
-    this.owe({ applyMs: MAX_REPLAY_MS });
+    this.owe({ applyMs: DUE_AFTER.applyMs });
   }
 
   /**
@@ -82,9 +76,7 @@ export class Checkpointer {
   async save({ purge = false } = {}): Promise<void> {
     this.ahead = null;
     this.debt = shareOfDue(OWED_AFTER_FAILURE);
-    const started = performance.now();
     await this.writes.run(() => saveCheckpoint(this.state, purge));
-    this.finalStepMs = performance.now() - started;
     this.debt = shareOfDue(0);
     this.mayReclaim = true;
     await this.state.trim();

@@ -1,7 +1,7 @@
 /** The write-ahead log. An entry holds all that one commit needs to be done again, in no terms but the tables'. */
 import type { Batch } from '../rows/batch.js';
 import { PackedColumn, packColumn, packedLimit } from '../runtime/maps/packing.js';
-import type { Store } from '../store/store.js';
+import { deletion, type Store } from '../store/store.js';
 import type { Change } from './api.js';
 
 /** Modifications are logged as the rows that they came to, so `sql` here is always definitions. */
@@ -37,7 +37,7 @@ export async function appendEntry(store: Store, entry: Entry): Promise<number> {
 }
 
 export async function revokeEntry(store: Store, position: number): Promise<void> {
-  await store.write('log', [{ kind: 'deleteRange', from: keyOf(position), until: LOG_KEYS.until }]);
+  await store.write('log', [deletion({ ...LOG_KEYS, from: keyOf(position) })]);
   await store.sync();
 }
 

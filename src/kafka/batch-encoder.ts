@@ -19,12 +19,13 @@ export interface ProducerIdentity {
 const MAX_VARINT_BYTES = 5;
 
 const varintBytes = (value: number): number => Math.ceil((32 - Math.clz32((value << 1) | 1)) / 7);
-const fieldBytes = (field: Buffer | null): number => (field ? varintBytes(field.length) + field.length : 1);
+const sizedBytes = (length: number): number => varintBytes(length) + length;
+const fieldBytes = (field: Buffer | null): number => (field ? sizedBytes(field.length) : 1);
 
 /** The size of a record after its length and before its offset is known. */
 function bodyBytes({ key, value, headers = [] }: Message): number {
   let bytes = 2 + fieldBytes(key) + fieldBytes(value) + varintBytes(headers.length);
-  for (const [name, value] of headers) bytes += fieldBytes(Buffer.from(name)) + fieldBytes(value);
+  for (const [name, value] of headers) bytes += sizedBytes(Buffer.byteLength(name)) + fieldBytes(value);
   return bytes;
 }
 
@@ -55,7 +56,8 @@ export function encodeBatch(messages: Message[], identity: ProducerIdentity | nu
     field(message.value);
     varint(message.headers?.length ?? 0);
     for (const [name, value] of message.headers ?? []) {
-      field(Buffer.from(name));
+      varint(Buffer.byteLength(name));
+      at += bytes.write(name, at);
       field(value);
     }
   }

@@ -16,8 +16,6 @@ const { createLogger, LEVELS } = require('kafkajs/src/loggers');
 export const Encoder: new () => Encoder = require('kafkajs/src/protocol/encoder');
 export const Decoder: new (bytes: Buffer) => Decoder = require('kafkajs/src/protocol/decoder');
 export const errorOfCode: (code: number) => KafkaError = require('kafkajs/src/protocol/error').createErrorFromCode;
-/** The hash by which Java's producer chooses a key's partition. */
-export const murmur2: (key: Buffer) => number = require('kafkajs/src/producer/partitioners/default/murmur2');
 
 /** What members of a consumer group tell each other, in the form that Kafka's own tools can show. */
 export const consumerProtocol: {

@@ -164,7 +164,7 @@ export class Outlet implements Job {
         owed.push({ key: entry.key, value: null });
         restarted++;
       }
-      if (this.doubtful.has(entry.key) || there?.value !== entry.value?.toString('latin1')) owed.push(entry);
+      if (!there || this.doubtful.has(entry.key) || there.value !== entry.value?.toString('latin1')) owed.push(entry);
     }
     if (restarted > 0) {
       const message =

@@ -1,7 +1,8 @@
+import murmurhash from 'murmurhash';
 import { encodeBatch, type Message, messageBytes, type ProducerIdentity } from './batch-encoder.js';
 import type { KafkaClient } from './client.js';
 import { produce, type Topic } from './exchanges.js';
-import { type KafkaError, murmur2 } from './kafkajs.js';
+import type { KafkaError } from './kafkajs.js';
 
 export interface PlacedMessage extends Message {
   partition: number;
@@ -10,9 +11,11 @@ export interface PlacedMessage extends Message {
 /** Well under the 1 MiB that a topic takes by default. */
 const BATCH_BYTES = 256 * 1024;
 const SEQUENCE_WRAP = 2 ** 31;
+const PARTITIONER_SEED = 0x9747b28c;
 
 /** Where Java's producer would put the key. */
-export const partitionOf = (key: Buffer, topic: Topic): number => (murmur2(key) & 0x7fffffff) % topic.leaders.length;
+export const partitionOf = (key: Buffer, topic: Topic): number =>
+  (murmurhash.v2(key, PARTITIONER_SEED) & 0x7fffffff) % topic.leaders.length;
 
 /** Appends to one topic, in order within each partition. One with an identity is spent once a `send` has failed. */
 export class Producer {

@@ -8,7 +8,7 @@ const json = (row: Row): Buffer => Buffer.from(JSON.stringify(row));
 
 /** A row that changes is one upsert, never a tombstone first, even when two rows swap keys. */
 function byKey(columns: string[]): ToEntries {
-  const keyOf = (row: Row): string => JSON.stringify(Object.fromEntries(columns.map((name) => [name, row[name]])));
+  const keyOf = (row: Row): string => JSON.stringify(row, columns);
   return (deletes, inserts) => {
     const values = new Map<string, Buffer | null>();
     for (const row of deletes) values.set(keyOf(row), null);

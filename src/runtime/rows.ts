@@ -84,7 +84,7 @@ export class Rows {
   }
 }
 
-/** Arrays grow fast, since each step copies them, and the pages that are not used yet cost nothing. */
+/** Arrays grow fast, since each step copies them. */
 export const roomFor = (length: number): number => (length < 1 << 24 ? Math.max(length * 4, 32) : length * 2);
 
 export function grown<T extends Float64Array | Int32Array | Uint8Array>(array: T, length: number): T {
@@ -92,6 +92,9 @@ export function grown<T extends Float64Array | Int32Array | Uint8Array>(array: T
   larger.set(array);
   return larger;
 }
+
+export const bytesOf = ({ buffer, byteOffset, byteLength }: ArrayBufferView): Buffer =>
+  Buffer.from(buffer, byteOffset, byteLength);
 
 /** Rows are a few words long, and for those a loop beats `set`. */
 export function copyWords(source: Float64Array, from: number, target: Float64Array, to: number, count: number): void {

@@ -35,7 +35,7 @@ export class ViewFollowers {
         if (rows.push(...page) <= MAX_HELD_ROWS) continue;
         throw new Refusal(
           'too-large',
-          `a view of over ${MAX_HELD_ROWS} rows cannot be followed: publish it to a topic`,
+          `a view of over ${MAX_HELD_ROWS} rows cannot be followed or published: read its rows, or make a smaller view`,
         );
       }
       listener({ kind: 'snapshot', version, rows });

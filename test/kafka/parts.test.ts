@@ -3,6 +3,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { deflateRawSync, gzipSync } from 'node:zlib';
 import { compress } from '@bokuweb/zstd-wasm';
+import fc from 'fast-check';
+import kafkajs from 'kafkajs';
 import { compressFrameSync } from 'lz4-napi';
 import { compressSync } from 'snappy';
 import { describe, expect, test } from 'vitest';
@@ -11,8 +13,21 @@ import { encodeBatch } from '../../src/kafka/batch-encoder.js';
 import { loadConfig } from '../../src/kafka/config.js';
 import { MessageCursor } from '../../src/kafka/message-cursor.js';
 import { Owed } from '../../src/kafka/owed.js';
+import { partitionOf } from '../../src/kafka/producer.js';
 import { TopicReader } from '../../src/kafka/topic-reader.js';
 import { scratchFolder } from '../support/folders.js';
+
+test("any key goes to the partition that kafkajs's copy of Java's partitioner gives it", () => {
+  const leaders = Array(997).fill(0);
+  const partitionMetadata = leaders.map((leader, partitionId) => ({ leader, partitionId }));
+  const choose = kafkajs.Partitioners.DefaultPartitioner();
+  fc.assert(
+    fc.property(fc.uint8Array({ maxLength: 80 }).map(Buffer.from), (key) => {
+      expect(partitionOf(key, { leaders })).toBe(choose({ topic: 't', partitionMetadata, message: { key } }));
+    }),
+    { seed: 1 },
+  );
+});
 
 describe('codecs', async () => {
   await decompressor('zstd'); // loads the module that `compress` needs too

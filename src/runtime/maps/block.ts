@@ -1,5 +1,5 @@
 /** The unit of storage: a few thousand rows of one map, as whole groups in the order of their keys. */
-import type { Rows } from '../rows.js';
+import { bytesOf, type Rows } from '../rows.js';
 import type { Groups, Shape } from './groups.js';
 import { PackedColumn, packColumn, packedLimit } from './packing.js';
 
@@ -41,7 +41,7 @@ export class Block {
   }
 
   get bytes(): Buffer {
-    return Buffer.from(this.view.buffer, this.view.byteOffset, this.view.byteLength);
+    return bytesOf(this.view);
   }
 
   get memoryBytes(): number {

@@ -9,11 +9,14 @@ import { sortByKey } from './sort.js';
 /** Some of a table's groups as plain data, which another thread can pack too. */
 export interface LooseGroups {
   shape: Shape;
-  /** Each group's key, 1 if it is a patch, and the addresses at which its rows start and end. */
+  /** For each group, its key and then a `Head`. */
   heads: Float64Array;
   words: Float64Array;
   stride: number;
 }
+
+/** The fields of a head, after the key. */
+const Head = { isPatch: 0, start: 1, end: 2, size: 3 } as const;
 
 const heads = new Rows(1, 0);
 const blocks = new Map<string, Groups>();
@@ -23,16 +26,16 @@ export function looseGroups(table: GroupTable, groups: number[], isComplete: boo
   const { width, groupWidth, stride, states } = table;
   const { words: keys, width: keyStride } = table.groups;
   heads.clear();
-  heads.resize(groups.length * (groupWidth + 3));
+  heads.resize(groups.length * (groupWidth + Head.size));
   const { words } = heads;
   let top = 0;
-  for (let index = 0, at = groupWidth; index < groups.length; index++, at += groupWidth + 3) {
+  for (let index = 0, at = groupWidth; index < groups.length; index++, at += groupWidth + Head.size) {
     const group = groups[index];
     const end = table.end(group);
     copyWords(keys, group * keyStride, words, at - groupWidth, groupWidth);
-    words[at] = Number(!isComplete && !(states[group] & LOADED));
-    words[at + 1] = table.start(group);
-    words[at + 2] = end;
+    words[at + Head.isPatch] = Number(!isComplete && !(states[group] & LOADED));
+    words[at + Head.start] = table.start(group);
+    words[at + Head.end] = end;
     top = Math.max(top, end);
   }
   const used = table.words.subarray(0, top + width);
@@ -42,18 +45,18 @@ export function looseGroups(table: GroupTable, groups: number[], isComplete: boo
 export function packGroups(loose: LooseGroups): Run {
   const { shape, heads, stride } = loose;
   const { groupWidth } = shape;
-  const sorted = sortByKey(heads, groupWidth + 3, groupWidth);
+  const sorted = sortByKey(heads, groupWidth + Head.size, groupWidth);
   const [run, block] = [new Run(shape), emptyBlock(shape)];
   let rows: Int32Array = new Int32Array(16);
   let count = 0;
   for (let index = 0; index < sorted.length; index++) {
     if (index % SPAN === 0) warm(loose, sorted.subarray(index, index + SPAN));
-    const at = sorted[index] * (groupWidth + 3);
-    const [start, end] = [heads[at + groupWidth + 1] | 0, heads[at + groupWidth + 2] | 0];
+    const at = sorted[index] * (groupWidth + Head.size);
+    const [start, end] = [heads[at + groupWidth + Head.start] | 0, heads[at + groupWidth + Head.end] | 0];
     const most = count + (end - start) / stride;
     if (most > rows.length) rows = grown(rows, most * 4);
     count = listRows(loose, start, end, rows, count);
-    block.endGroup(heads, at, heads[at + groupWidth] === 1, count);
+    block.endGroup(heads, at, heads[at + groupWidth + Head.isPatch] === 1, count);
     if (block.keys.count + count < BLOCK_ENTRIES && index + 1 < sorted.length) continue;
     gatherCells(loose, rows, count, block);
     run.append(block);
@@ -73,12 +76,12 @@ function emptyBlock(shape: Shape): Groups {
 
 /** Sorted groups lie anywhere in the table. Read in loops with no branch, their cache misses overlap. */
 function warm({ shape: { groupWidth }, heads, words }: LooseGroups, groups: Int32Array): void {
-  const width = groupWidth + 3;
+  const width = groupWidth + Head.size;
   let sum = 0;
   for (let index = 0; index < groups.length; index++)
-    sum += heads[groups[index] * width] + heads[(groups[index] + 1) * width - 1];
+    sum += heads[groups[index] * width] + heads[groups[index] * width + groupWidth + Head.end];
   for (let index = 0; index < groups.length; index++)
-    sum += words[(heads[(groups[index] + 1) * width - 2] | 0) + groupWidth];
+    sum += words[(heads[groups[index] * width + groupWidth + Head.start] | 0) + groupWidth];
   SINK[0] = sum;
 }
 

@@ -1,5 +1,6 @@
 /** Makes runs on another core, while commits go on. Nothing depends on it: what it does not take, the engine does itself. */
 import { Worker } from 'node:worker_threads';
+import { bytesOf } from '../rows.js';
 import { callsTo, type Remote } from '../threads.js';
 import { type BlockSource, mergeRuns } from './merge.js';
 import type { LooseGroups } from './pack-table.js';
@@ -77,6 +78,3 @@ export class Packer {
     return copy;
   }
 }
-
-const bytesOf = ({ buffer, byteOffset, byteLength }: Float64Array): Buffer =>
-  Buffer.from(buffer, byteOffset, byteLength);

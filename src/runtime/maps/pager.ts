@@ -30,7 +30,7 @@ const CACHE_SHARE = 0.6;
 const BLOCK_SHARE = 0.45;
 /** The most that one partition's filter may take. */
 const FILTER_SHARE = 1 / 16;
-const FILTER_PASSES = 16;
+const RECENT_PASSES = 16;
 const PACKER_SHARE = 1 / 8;
 
 export class Pager implements BlockSource {
@@ -132,9 +132,9 @@ export class Pager implements BlockSource {
     }
   }
 
-  async openRuns(runs: { id: number; shape: Shape }[]): Promise<Run[]> {
-    const directories = await this.runs.read(runs.map(({ id }) => blockKey(id, DIRECTORY)));
-    return runs.map(({ id, shape }, at) => Run.fromDirectory(id, shape, directories[at]));
+  async openRuns(ids: number[], shape: Shape): Promise<Run[]> {
+    const directories = await this.runs.read(ids.map((id) => blockKey(id, DIRECTORY)));
+    return ids.map((id, at) => Run.fromDirectory(id, shape, directories[at]));
   }
 
   /** Evicts, oldest and then least worth keeping first, until the budget holds. Call it only between passes, since operators hold row numbers. */
@@ -165,15 +165,18 @@ export class Pager implements BlockSource {
   }
 
   private async evict(residents: Resident[], budget: number): Promise<void> {
-    const total = (bytesOf: (resident: Resident) => number): number =>
-      residents.reduce((sum, at) => sum + bytesOf(at), 0);
+    const total = (some: Resident[], bytesOf: (resident: Resident) => number): number =>
+      some.reduce((sum, at) => sum + bytesOf(at), 0);
     // Going well under the budget keeps this from running on every pass.
     const target = budget * 0.9;
+    const isInUse = ({ lastUsed }: Resident): boolean => lastUsed >= this.clock - RECENT_PASSES;
+    const roomBeside = (some: Resident[]): number => target - Math.min(total(some, blockBytesOf), target * BLOCK_SHARE);
 
-    let tableBytes = total((resident) => resident.tableBytes);
-    const tableTarget = target - Math.min(total(blockBytesOf), target * BLOCK_SHARE);
+    let tableBytes = total(residents, (resident) => resident.tableBytes);
+    // A table in use would be read back at once, so it does not give way to blocks that lie idle.
+    const [idleRoom, usedRoom] = [roomBeside(residents), roomBeside(residents.filter(isInUse))];
     for (const resident of residents) {
-      if (tableBytes <= tableTarget) break;
+      if (tableBytes <= (isInUse(resident) ? usedRoom : idleRoom)) break;
       tableBytes -= resident.tableBytes;
       await resident.evictTable();
     }
@@ -183,13 +186,13 @@ export class Pager implements BlockSource {
     } catch {
       return;
     }
-    let blockBytes = total(blockBytesOf);
+    let blockBytes = total(residents, blockBytesOf);
     for (const resident of residents) {
       if (tableBytes + blockBytes <= target) break;
       blockBytes -= blockBytesOf(resident);
       for (const run of resident.runs) run.forgetBlocks();
       // The filter of one that is still in use spares it from reading them all back.
-      if (resident.lastUsed < this.clock - FILTER_PASSES) resident.forgetFilter();
+      if (!isInUse(resident)) resident.forgetFilter();
       blockBytes += resident.filterBytes;
     }
   }

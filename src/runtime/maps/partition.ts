@@ -7,7 +7,6 @@ import { isFlat, type MapSpec } from '../../compiler/program.js';
 import { compareWords, NO_KEY, Rows } from '../rows.js';
 import { FlatTable } from './flat-table.js';
 import { type GroupTable, LOADED, SEARCHED } from './group-table.js';
-import type { Shape } from './groups.js';
 import { KeyFilter } from './key-filter.js';
 import { scanRuns } from './merge.js';
 import { firstToMerge, MAX_RUNS } from './merge-policy.js';
@@ -56,7 +55,6 @@ export class Partition implements Resident {
   isComplete = true;
   /** How many checkpoints have ended since its table was last used. */
   idleFor = 0;
-  readonly shape: Shape;
   private readonly stack: RunStack;
   /** The run that the packer is making of the table, unless the table has been sealed since. */
   private packing: Promise<Run> | null = null;
@@ -74,7 +72,6 @@ export class Partition implements Resident {
     /** Room for one group, which a map's partitions share. */
     private readonly saved: Rows,
   ) {
-    this.shape = { width: saved.width, groupWidth: spec.groupWidth };
     this.stack = new RunStack(this, pager);
   }
 
@@ -157,7 +154,7 @@ export class Partition implements Resident {
   }
 
   async buildFilter(): Promise<void> {
-    const filter = new KeyFilter(this.spec.keyWidth, this.shape.width, this.stack.entries, this.pager.maxFilterBytes);
+    const filter = new KeyFilter(this.spec.keyWidth, this.saved.width, this.stack.entries, this.pager.maxFilterBytes);
     for (const run of this.runs) for await (const block of this.pager.blocksOf(run, NO_KEY)) filter.add(block);
     this.filter = filter;
     this.use();

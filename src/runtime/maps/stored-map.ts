@@ -11,6 +11,8 @@ import type { Run } from './run.js';
 /** For each partition, its slice and then the numbers of its runs. */
 export type SavedMap = number[][];
 
+export const runsIn = (saved: SavedMap): number[] => saved.flatMap(([, ...runs]) => runs);
+
 /** How many slices of a feed stay unpacked, to take its late rows: more while the cache has room to spare. */
 const WHOLE_SLICES = { roomy: 32, tight: 12 };
 
@@ -186,12 +188,9 @@ export class StoredMap {
   }
 
   async restore(saved: SavedMap): Promise<void> {
-    await Promise.all(
-      saved.map(async ([slice, ...ids]) => {
-        const partition = this.create(slice);
-        partition.restore(await this.pager.openRuns(ids.map((id) => ({ id, shape: partition.shape }))));
-      }),
-    );
+    const shape = { width: widthOf(this.spec), groupWidth: this.spec.groupWidth };
+    const runs = await this.pager.openRuns(runsIn(saved), shape);
+    for (const [slice, ...ids] of saved) this.create(slice).restore(runs.splice(0, ids.length));
   }
 
   /**
