@@ -36,8 +36,8 @@ const FORMATS = ['json', 'csv', 'avro', 'debezium'] as const;
 /** Large enough to make a commit's own cost small. */
 const BATCH_ROWS = 50_000;
 const BATCH_BYTES = 16 * 2 ** 20;
-/** This thread also answers reads, so it lets them in after every few milliseconds of decoding. */
-const TURN_BYTES = 256 * 1024;
+/** This thread also answers reads, so it lets them in after about a millisecond of decoding. */
+const TURN_BYTES = 64 * 1024;
 /** A bad message takes as long as this many good bytes. */
 const BAD_MESSAGE_BYTES = 4096;
 /** A registry's replica may lag, so its "no such schema" is believed only briefly. */

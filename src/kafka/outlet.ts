@@ -44,7 +44,7 @@ export const OUTLET_SETTINGS = {
 /** How often to look whether the topic was deleted, and has to be filled again. */
 const CHECK_MS = 5000;
 
-const ENTRIES_A_TURN = 128;
+const ENTRIES_A_TURN = 48;
 
 /** This thread also answers reads, so it lets them in between. */
 async function mapInTurns(entries: Entry[], toMessage: (entry: Entry) => PlacedMessage): Promise<PlacedMessage[]> {
