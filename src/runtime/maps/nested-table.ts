@@ -1,5 +1,5 @@
 import type { MapSpec } from '../../compiler/program.js';
-import { grown, type Rows } from '../rows.js';
+import { grown, type Rows, roomFor } from '../rows.js';
 import { BuddyAllocator } from './buddy.js';
 import { Extent, type ExtentProbe, extentProbeFor, MAX_SHORT, type Nested } from './extent-probe.js';
 import { FILLED, GroupTable, LOADED, type Span } from './group-table.js';
@@ -163,7 +163,7 @@ export class NestedTable extends GroupTable implements Nested {
     const length = rows === 0 ? 0 : 1 << orderOf(slotsFor(expected, slots));
     const to = rows === 0 ? 0 : allocator.allocate(orderOf(length)) * stride;
     const until = groupWidth + to + length * stride;
-    if (until > this.words.length) this.words = grown(this.words, Math.max(until, this.words.length * 2));
+    if (until > this.words.length) this.words = grown(this.words, roomFor(until));
     if (length > MAX_SHORT) this.words.fill(Number.NaN, groupWidth + to, until);
     lastSerial = (lastSerial + 1) | 0;
     extents[extent + Extent.start] = to;
