@@ -19,7 +19,7 @@ class Part implements Entities {
   words = new Float64Array(0);
   starts = new Int32Array(0);
   ends = new Int32Array(0);
-  /** By offset in the map. */
+  /** The map's columns after the group's. */
   private cells: Cells[] = [];
   private readonly readers: PackedColumn[];
 
