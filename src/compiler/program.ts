@@ -27,6 +27,13 @@ export interface MapSpec {
 
 export const widthOf = (map: MapSpec): number => map.columns.length + map.values.length + map.state.length;
 
+/** What each word of a row holds. */
+export const columnsOfWords = ({ columns, values, state }: MapSpec): Column[] => [
+  ...columns,
+  ...values.map((name) => ({ name, type: BIGINT, nullable: false })),
+  ...state,
+];
+
 /** Whether each group has one row at most. */
 export const isFlat = (map: MapSpec): boolean => map.groupWidth === map.keyWidth;
 
@@ -114,6 +121,8 @@ export interface Ranking {
   /** Changes to `pairs`: the partition, the member, their sums, and last the sum to subtract. */
   input: Stage;
   pairs: MapSpec;
+  /** The rows of `pairs` that have been put aside to save memory. */
+  reserve: MapSpec;
   partitionBits: BitRows;
   memberBits: BitRows;
   /** One row for each partition: its key, its bound, and columns for the output. */
@@ -165,7 +174,8 @@ export function mapsOf(stage: Stage): MapSpec[] {
       return stage.input.kind === 'sum' ? [stage.map, stage.rows] : [stage.map];
     case 'ranking': {
       const settings = 'map' in stage.settings ? [stage.settings.map] : [];
-      return [stage.map, stage.pairs, stage.partitionBits.map, stage.memberBits.map, stage.losses, ...settings];
+      const { map, pairs, reserve, partitionBits, memberBits, losses } = stage;
+      return [map, pairs, reserve, partitionBits.map, memberBits.map, losses, ...settings];
     }
     default:
       return [stage.map];

@@ -90,6 +90,7 @@ export function rankingStream(builder: Builder, top: RelationOf<'top'>, match: D
         index: column.index === count ? widthOf(pairs) : pairOffsetOf(column.index),
       })),
     ),
+    reserve: { ...pairs, name: `${name}_reserve`, groupWidth: pairs.keyWidth },
     losses: countingMap(`${name}_losses`, { columns: [], sliceOf: null }),
     order: match.order.map((key) => ({ ...key, column: pairOffsetOf(key.column) })),
     map: rankedMap(name, shape, partition.length, limit),

@@ -4,6 +4,7 @@
  */
 import { createHash } from 'node:crypto';
 import { describeProgram } from '../compiler/describe.js';
+import { columnsOfWords } from '../compiler/program.js';
 import type { Dataflow } from '../runtime/dataflow.js';
 import { DICTIONARY_KEYS, forEachNumber } from '../runtime/dictionary.js';
 import { isBlockKey, rangesOf, runsFrom } from '../runtime/maps/run-keys.js';
@@ -47,8 +48,10 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
     tables.push({ clock, streak, counts, sliceRows: [...sliceRows], maps: await save(maps) });
   }
   const views: Manifest['views'] = [];
-  for (const view of state.views.values())
+  for (const view of state.views.values()) {
+    if (purges) await view.purge();
     views.push({ fingerprint: fingerprintOf(view), maps: await save(view.maps) });
+  }
   await pager.runs.flush();
 
   await dictionary.sweep(purges, (mark) => markHeld(state, mark));
@@ -161,14 +164,9 @@ async function* entriesIn(
 
 async function markHeld(state: State, mark: (id: number) => void): Promise<void> {
   for (const map of [...state.views.values(), ...state.unfinished].flatMap(({ maps }) => maps)) {
-    const { columns, values, state: kept } = map.spec;
-    const all = [
-      ...columns,
-      ...values.map((name) => ({ name, type: { kind: 'bigint' as const }, nullable: false })),
-      ...kept,
-    ];
+    const columns = columnsOfWords(map.spec);
     for (const slice of map.partitions.keys()) {
-      for await (const rows of map.scan(slice)) forEachNumber(rows, all, mark);
+      for await (const rows of map.scan(slice)) forEachNumber(rows, columns, mark);
     }
   }
 }

@@ -155,6 +155,10 @@ export class Dataflow implements Wiring {
     });
   }
 
+  async purge(): Promise<void> {
+    for (const operator of this.operators.values()) await operator.purge?.();
+  }
+
   drop(): void {
     for (const map of this.maps) map.dropAll();
     this.linker.release();

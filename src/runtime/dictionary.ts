@@ -47,6 +47,7 @@ export class Dictionary {
   readonly pool = new TextPool((id) => this.dirtyTexts.add(id >> PAGE_BITS));
   /** Grows whenever numbers are freed. */
   generation = 0;
+  private lastFreed = new Set<number>();
   /** For each number, twice the rows that hold it, plus 1 if a trigger made it. */
   private uses = new Float64Array(PAGE);
   private readonly pinned = new Map<number, number>();
@@ -146,7 +147,16 @@ export class Dictionary {
     const freed = holds.freeable(unused, this.unusedSince);
     for (const id of freed) this.dirtyTexts.add(id >> PAGE_BITS);
     this.pool.release(freed);
-    if (freed.length > 0) this.generation++;
+    if (freed.length === 0) return;
+    this.generation++;
+    this.lastFreed = new Set(freed);
+  }
+
+  /** Whether a number in `row` may have been freed since an earlier `generation`. */
+  mayHaveFreed(row: Float64Array, columns: Column[], generation: number): boolean {
+    const wasFreed = ({ type }: Column, at: number): boolean =>
+      this.lastFreed.has(numberIn(row[at], type.kind === 'text'));
+    return generation + 1 < this.generation || columns.some(wasFreed);
   }
 
   /** The pages that changed. A page of texts is their lengths (-1 for a free number), then their bytes. */

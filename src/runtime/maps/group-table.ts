@@ -85,6 +85,14 @@ export abstract class GroupTable {
     return !Number.isNaN(this.words[address + this.groupWidth]);
   }
 
+  /** Whether its values are all zero. */
+  isEmpty(row: number): boolean {
+    const { words, valuesUntil } = this;
+    let value = this.valuesFrom;
+    while (value < valuesUntil && words[row + value] === 0) value++;
+    return value === valuesUntil;
+  }
+
   isFilled(group: number): boolean {
     return (this.states[group] & FILLED) !== 0;
   }
@@ -145,15 +153,8 @@ export abstract class GroupTable {
     this.states[group] = (state & ~SENT) | DIRTY | FILLED;
   }
 
-  /** Removes those of a span's rows whose values are all zero. */
   removeEmpty({ count, groups, rows }: Span): void {
-    const { words, valuesFrom, valuesUntil } = this;
-    for (let index = 0; index < count; index++) {
-      const row = rows[index];
-      let value = valuesFrom;
-      while (value < valuesUntil && words[row + value] === 0) value++;
-      if (value === valuesUntil) this.remove(groups[index], row);
-    }
+    for (let index = 0; index < count; index++) if (this.isEmpty(rows[index])) this.remove(groups[index], rows[index]);
   }
 
   markSent(): void {

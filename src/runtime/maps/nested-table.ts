@@ -56,6 +56,10 @@ export class NestedTable extends GroupTable implements Nested {
     return this.extents[group * Extent.size + Extent.slots];
   }
 
+  bytesOf(group: number): number {
+    return this.slotsOf(group) * this.stride * 8;
+  }
+
   /** While this stays the same, so does the address of each of the group's rows, and no other row gets it. */
   serialOf(group: number): number {
     return this.extents[group * Extent.size + Extent.serial];
@@ -97,6 +101,13 @@ export class NestedTable extends GroupTable implements Nested {
     const live = --this.extents[group * Extent.size + Extent.live];
     if (live === 0) this.states[group] &= ~FILLED;
     if (this.isSparse(group)) this.sparseGroups.push(group);
+  }
+
+  /** Moves the group, so as to give their room back. */
+  removeAll(group: number, rows: number[]): void {
+    this.touch(group);
+    for (const row of rows) this.remove(group, row);
+    this.move(group, 0);
   }
 
   override markSaved(which?: 'dirty' | 'sent'): void {

@@ -42,6 +42,23 @@ export function looseGroups(table: GroupTable, groups: number[], isComplete: boo
   return { shape: { width, groupWidth }, heads: words.subarray(0, heads.count), words: used, stride };
 }
 
+/** Rows of one group, each as a group of its own that replaces its copies. The result is good until the next call. */
+export function looseRows(table: GroupTable, group: number, rows: number[], keyWidth: number): LooseGroups {
+  const { width, groupWidth, stride, groups } = table;
+  heads.clear();
+  heads.resize(rows.length * (keyWidth + Head.size));
+  const { words } = heads;
+  for (let index = 0, at = 0; index < rows.length; index++, at += keyWidth + Head.size) {
+    const row = rows[index];
+    copyWords(groups.words, group * groups.width, words, at, groupWidth);
+    copyWords(table.words, row + groupWidth, words, at + groupWidth, keyWidth - groupWidth);
+    words[at + keyWidth + Head.isPatch] = 0;
+    words[at + keyWidth + Head.start] = row;
+    words[at + keyWidth + Head.end] = table.isEmpty(row) ? row : row + stride;
+  }
+  return { shape: { width, groupWidth: keyWidth }, heads: words.subarray(0, heads.count), words: table.words, stride };
+}
+
 export function packGroups(loose: LooseGroups): Run {
   const { shape, heads, stride } = loose;
   const { groupWidth } = shape;

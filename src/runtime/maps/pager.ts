@@ -50,7 +50,7 @@ export class Pager implements BlockSource {
 
   constructor(
     store: Store,
-    private readonly memoryBytes: number,
+    readonly memoryBytes: number,
   ) {
     this.runs = new RunStore(store);
     this.packer = new Packer(this, memoryBytes * PACKER_SHARE);

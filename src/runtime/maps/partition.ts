@@ -238,6 +238,13 @@ export class Partition implements Resident {
     this.isComplete = false;
   }
 
+  /** For a partition that has no table. */
+  async overlay(run: Run): Promise<void> {
+    this.stack.replace([], run);
+    this.isComplete = false;
+    await this.save();
+  }
+
   drop(): void {
     this.stack.replace(this.runs);
     this.packing = null;

@@ -46,6 +46,10 @@ export class Run {
     return this.firstKeys.count;
   }
 
+  get firstKey(): Float64Array {
+    return this.firstKeys.words.subarray(0, this.shape.groupWidth);
+  }
+
   directory(): Buffer {
     const words = new Float64Array(2 + this.firstKeys.end);
     words.set([this.entries, this.blockCount]);

@@ -89,14 +89,10 @@ export class StoredMap {
   /** Finds the row of each change, which must have been loaded, or adds it with zero values. No row moves during a `visit`. */
   locate(changes: Rows, visit: (span: Span) => void): void {
     const { words, width } = changes;
-    let last: GroupTable | null = null;
     for (let row = 0, count = 0; row < changes.count; row += count) {
       const at = row * width;
       count = this.spanFrom(changes, row);
       const table = this.tableOf(words, at);
-      // A join over every slice gives each about as many rows as the one before.
-      if (last && last !== table && count === SPAN) table.before ??= new WeakRef(last);
-      last = table;
       const span = { table, at, count, groups: this.spanGroups, rows: this.spanRows };
       table.locate(words, width, span);
       visit(span);
@@ -159,6 +155,11 @@ export class StoredMap {
 
   freeze(slice: number): Run[] {
     return this.partitions.get(slice)?.freeze() ?? [];
+  }
+
+  /** For a map that its owner divides into partitions, and fills with runs. */
+  overlay(partition: number, run: Run): Promise<void> {
+    return (this.partitions.get(partition) ?? this.create(partition)).overlay(run);
   }
 
   drop(slice: number): void {

@@ -19,8 +19,8 @@ export class BoundTest {
     this.tested = new Float64Array(field.pairs.width + 1);
   }
 
-  /** The best pairs that pass, each as its row and then its count; null if any has to wait. */
-  bestOf(front: Front, key: Float64Array, at: number): number[] | null {
+  /** The best pairs that pass, each as its row and then its count; or else why it has to be asked again. */
+  bestOf(front: Front, key: Float64Array, at: number): number[] | 'waits' | 'deepened' {
     const { pairs, limit, equalAt } = this.field;
     const passed: number[] = [];
     const witnesses: number[] = [];
@@ -38,10 +38,10 @@ export class BoundTest {
       const count = shared - pairs.words[row + equalAt];
       if (this.filters.length === 0 || this.passesFilters(row, key, at, count)) passed.push(row, count);
     }
-    if (waits) return null;
+    if (waits) return 'waits';
     if (passed.length < limit * 2 && front.cutoff) {
       front.deepen();
-      return this.bestOf(front, key, at);
+      return 'deepened';
     }
     front.settle(used);
     front.witnesses = witnesses.length === used ? witnesses : null;

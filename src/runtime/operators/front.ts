@@ -18,8 +18,13 @@ export interface Field {
 /** Parks the pair at `row` if it fails the bound, and says whether it did. */
 export type Screen = (front: Front, row: number) => boolean;
 
+/** The floor of a pair that has not failed its bound. */
+export const NO_FLOOR = -1;
+export const NO_SHELF = -1;
+
 /** How many losses a front lasts, at least, before its partition is read again. */
 const HORIZON = 32;
+const NO_HORIZON = -1;
 /** A row's mark: none, that it is in `awake`, or `AWAKE` plus the losses since `origin` at which to look at it again. */
 const UNLISTED = 0;
 const AWAKE = 1;
@@ -46,6 +51,8 @@ export class Front {
   cutoff: Float64Array | null = null;
   /** That of the partition's extent in the table of pairs, which the lists' addresses lie in. */
   serial = 0;
+  /** Where the reserve keeps the partition's pairs. */
+  shelf = NO_SHELF;
   private group = NONE;
   private start = 0;
   private hasLists = false;
@@ -58,14 +65,14 @@ export class Front {
   /** How many of `awake` were there at the last commit too. */
   private veterans = 0;
   private origin = 0;
-  private horizon = 0;
+  private horizon = NO_HORIZON;
   private lossesSeen = 0;
   /** How many awake pairs to keep. */
   private depth = 0;
 
   constructor(
     private readonly field: Field,
-    private readonly number: number,
+    readonly number: number,
   ) {
     this.settle(field.limit);
   }
@@ -82,6 +89,23 @@ export class Front {
   reset(): void {
     this.forgetLists();
     this.cutoff = null;
+    this.horizon = NO_HORIZON;
+  }
+
+  /** Sets a new horizon if it has none or has reached it, and says whether it did. It then `needs` more pairs. */
+  lookAhead(): boolean {
+    const { losses } = this.field;
+    if (losses <= this.horizon) return false;
+    // Until the window has filled, no mark could come due. The spread keeps the partitions from all being read at once.
+    this.horizon = losses === 0 ? 0 : losses + HORIZON + (this.number % HORIZON);
+    this.forgetLists();
+    return true;
+  }
+
+  /** Whether the pair at `words[at]` could reach the list by the horizon without changing. */
+  needs(words: Float64Array, at: number): boolean {
+    const { horizon } = this;
+    return this.field.losses <= horizon && this.wakingOf(words, at) <= horizon && this.isContender(words, at);
   }
 
   /** A pair has changed in a way that may harm it. */
@@ -92,29 +116,27 @@ export class Front {
 
   /** Files a pair that is new, or has changed in a way that may help it. */
   place(row: number): void {
-    const wakesAt = this.wakingOf(row);
+    const wakesAt = this.wakingOf(this.field.pairs.words, row);
     if (wakesAt <= this.horizon && this.hasLists) this.file(row, wakesAt);
   }
 
   /** The best pairs that are awake, in order. Those that have just come pass `screen`. The caller may `park` any. */
   contenders(screen: Screen): number[] {
     const { losses } = this.field;
-    this.clearFloorsIfHigh();
-    if (!this.hasLists || losses > this.horizon) this.refill();
+    if (!this.hasLists) this.refill();
     while (this.lossesSeen < losses) this.wake(AWAKE + ++this.lossesSeen - this.origin);
     if (!this.isTidy) this.keepBest(screen);
     this.isTidy = true;
     return this.awake;
   }
 
-  clearFloorsIfHigh(): void {
-    if (!this.hasLostSlices) return;
-    for (const row of this.field.pairs.rowsOf(this.group)) this.setFloor(row, 0);
+  clearFloors(): void {
+    for (const row of this.field.pairs.rowsOf(this.group)) this.setFloor(row, NO_FLOOR);
     this.hasLostSlices = false;
     this.reset();
   }
 
-  /** The pairs above the cutoff did not fill the list, so the next `contenders` starts again and keeps more. */
+  /** The pairs above the cutoff did not fill the list, so it starts again and keeps more. */
   deepen(): void {
     this.reset();
     this.depth *= 2;
@@ -129,8 +151,8 @@ export class Front {
   }
 
   unpark(row: number): void {
-    if (this.field.pairs.words[row + this.field.floorAt] === 0) return;
-    this.setFloor(row, 0);
+    if (this.field.pairs.words[row + this.field.floorAt] === NO_FLOOR) return;
+    this.setFloor(row, NO_FLOOR);
     this.place(row);
   }
 
@@ -151,7 +173,7 @@ export class Front {
   }
 
   private file(row: number, wakesAt: number): void {
-    if (!this.isContender(row)) return;
+    if (!this.isContender(this.field.pairs.words, row)) return;
     const mark = wakesAt <= this.field.losses ? AWAKE : AWAKE + ((wakesAt - this.origin) | 0);
     if (mark === AWAKE) this.disturb();
     const slot = this.slotOf(row);
@@ -161,14 +183,12 @@ export class Front {
     if (mark === AWAKE) this.awake.push(row);
   }
 
-  /** Makes the lists again, from all the partition's pairs. */
+  /** Makes the lists again, from the partition's pairs in the table. */
   private refill(): void {
     const { group } = this;
     const { pairs, losses } = this.field;
     this.origin = losses;
     this.lossesSeen = losses;
-    // Until the window has filled, no mark could come due. The spread keeps the partitions from all being read at once.
-    this.horizon = losses === 0 ? 0 : losses + HORIZON + (this.number % HORIZON);
     this.awake = [];
     this.veterans = 0;
     this.hasLists = true;
@@ -200,7 +220,7 @@ export class Front {
       // Clearing the mark drops a second entry for the same row.
       marks[slot] = UNLISTED;
       if (!(words[row + countAt] > 0)) continue;
-      if (this.wakingOf(row) > losses) {
+      if (this.wakingOf(words, row) > losses) {
         this.place(row);
         continue;
       }
@@ -213,7 +233,7 @@ export class Front {
       for (; to > 0 && compare(words, row, words, rows[to - 1]) < 0; to--) rows[to] = rows[to - 1];
       rows[to] = row;
     }
-    while (kept > 0 && !this.isContender(rows[kept - 1])) {
+    while (kept > 0 && !this.isContender(words, rows[kept - 1])) {
       kept--;
       isCut = false;
     }
@@ -237,15 +257,15 @@ export class Front {
     return ((row - this.start) / this.field.pairs.stride) | 0;
   }
 
-  private isContender(row: number): boolean {
-    const { pairs, countAt, compare } = this.field;
-    return pairs.words[row + countAt] > 0 && !(this.cutoff && compare(pairs.words, row, this.cutoff, 0) > 0);
+  private isContender(words: Float64Array, row: number): boolean {
+    const { countAt, compare } = this.field;
+    return words[row + countAt] > 0 && !(this.cutoff && compare(words, row, this.cutoff, 0) > 0);
   }
 
   /** The count of losses at which the pair could first pass. It is NaN for a slot that was never used. */
-  private wakingOf(row: number): number {
-    const { pairs, floorAt, equalAt } = this.field;
-    return pairs.words[row + floorAt] - pairs.words[row + equalAt] - this.bound;
+  private wakingOf(words: Float64Array, row: number): number {
+    const { floorAt, equalAt } = this.field;
+    return words[row + floorAt] - words[row + equalAt] - this.bound;
   }
 
   private setFloor(row: number, floor: number): void {
