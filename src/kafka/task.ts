@@ -27,12 +27,14 @@ export const STARTING = 'starting';
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 5000;
+/** Finding that a view is still too large means reading it. */
+const TOO_LARGE_PAUSE_MS = 60_000;
 const STOP_TIMEOUT_MS = 3000;
 
 export class Task<J extends Job> {
   /** Null while the job is healthy. */
   problem: string | null = STARTING;
-  /** The problem lies in the job's own definition, so no wait will cure it. */
+  /** The problem lies in the job's own definition or in the size of its view, and not with the broker. */
   isFutile = false;
   private readonly stopper = new AbortController();
   private readonly finished: Promise<void>;
@@ -62,7 +64,9 @@ export class Task<J extends Job> {
       try {
         await this.job.run({ client, stopping, healthy: () => this.recover() }).finally(() => client.close());
       } catch (error) {
-        this.isFutile = error instanceof Refusal && error.kind === 'invalid';
+        const kind = error instanceof Refusal ? error.kind : null;
+        this.isFutile = kind === 'invalid' || kind === 'too-large';
+        if (kind === 'too-large') this.pauseMs = TOO_LARGE_PAUSE_MS;
         if (!stopping.aborted) await this.pause((error as Error).message);
       }
     }

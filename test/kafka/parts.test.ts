@@ -14,8 +14,22 @@ import { loadConfig } from '../../src/kafka/config.js';
 import { MessageCursor } from '../../src/kafka/message-cursor.js';
 import { Owed } from '../../src/kafka/owed.js';
 import { partitionOf } from '../../src/kafka/producer.js';
+import { Task } from '../../src/kafka/task.js';
 import { TopicReader } from '../../src/kafka/topic-reader.js';
+import { Refusal } from '../../src/rows/refusal.js';
 import { scratchFolder } from '../support/folders.js';
+
+test.each([
+  ['invalid', true],
+  ['too-large', true],
+  ['no-room', false],
+])('whether a task that is refused as %s is futile, and so leaves the server ready', async (kind, isFutile) => {
+  const job = { name: 'job', run: () => Promise.reject(new Refusal(kind, 'refused')) };
+  const task = new Task(job, loadConfig({ brokers: '127.0.0.1:1' }), { warn() {} });
+  await expect.poll(() => task.problem).toBe('refused');
+  await task.stop();
+  expect(task.isFutile).toBe(isFutile);
+});
 
 test("any key goes to the partition that kafkajs's copy of Java's partitioner gives it", () => {
   const leaders = Array(997).fill(0);
