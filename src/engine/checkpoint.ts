@@ -32,13 +32,13 @@ const MANIFEST_KEYS = { from: Buffer.from('m'), until: Buffer.from('m\0') };
 /** Goes into every fingerprint. Raise it when an operator changes what it keeps in its maps. */
 const OPERATOR_VERSION = 1;
 
-/** With `purges`, it keeps nothing that was deleted, but for what an open snapshot needs. */
-export async function saveCheckpoint(state: State, purges: boolean): Promise<void> {
+/** The one that `endsPurge` frees every text that nothing holds, however few there are. */
+export async function saveCheckpoint(state: State, endsPurge: boolean): Promise<void> {
   const { store, pager, dictionary, notes, catalog } = state;
   const save = async (maps: StoredMap[]): Promise<SavedMap[]> => {
     const saved: SavedMap[] = [];
     for (const map of maps) {
-      saved.push(await map.save(purges ? 'all' : 'similar'));
+      saved.push(await map.save());
       await pager.runs.flushSoon();
     }
     return saved;
@@ -49,12 +49,11 @@ export async function saveCheckpoint(state: State, purges: boolean): Promise<voi
   }
   const views: Manifest['views'] = [];
   for (const view of state.views.values()) {
-    if (purges) await view.purge();
     views.push({ fingerprint: fingerprintOf(view), maps: await save(view.maps) });
   }
   await pager.runs.flush();
 
-  await dictionary.sweep(purges, (mark) => markHeld(state, mark));
+  await dictionary.sweep(endsPurge, (mark) => markHeld(state, mark));
   dictionary.freeUnused(state.holds);
   const unfinished = state.unfinished.flatMap(({ maps }) => maps).flatMap(runsOf);
   const manifest: Manifest = {

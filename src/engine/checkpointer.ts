@@ -62,21 +62,26 @@ export class Checkpointer {
    * slices that hardly change any more. Small commits need not wait for all of that, and after large ones a turn is long.
    */
   async takeTurn(): Promise<boolean> {
-    const until = performance.now() + (this.lastApplyMs > LARGE_COMMIT_MS ? this.lastApplyMs * 2 : SHORT_TURN_MS);
     this.ahead ??= this.saveSlices();
+    return this.takeTurnAt(this.ahead);
+  }
+
+  /** Takes as many of `steps` as fit in a turn, and returns whether there are more. After the last, it saves. */
+  async takeTurnAt(steps: AsyncGenerator<void>, { endsPurge = false } = {}): Promise<boolean> {
+    const until = performance.now() + (this.lastApplyMs > LARGE_COMMIT_MS ? this.lastApplyMs * 2 : SHORT_TURN_MS);
     this.lastApplyMs = 0;
-    while (!(await this.ahead.next()).done) {
+    while (!(await steps.next()).done) {
       await this.state.pager.runs.flushSoon();
       if (performance.now() > until) return true;
     }
-    await this.save();
+    await this.save({ endsPurge });
     return false;
   }
 
-  async save({ purge = false } = {}): Promise<void> {
+  async save({ endsPurge = false } = {}): Promise<void> {
     this.ahead = null;
     this.debt = shareOfDue(OWED_AFTER_FAILURE);
-    await this.writes.run(() => saveCheckpoint(this.state, purge));
+    await this.writes.run(() => saveCheckpoint(this.state, endsPurge));
     this.debt = shareOfDue(0);
     this.mayReclaim = true;
     await this.state.trim();

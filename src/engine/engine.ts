@@ -9,6 +9,7 @@ import { entriesOfCheckpoint } from './checkpoint.js';
 import { Committer } from './committer.js';
 import { Fill, newViewsOf } from './fill.js';
 import { batchesOf } from './modify.js';
+import { purgeSteps } from './purge.js';
 import { readerOf, wordsOf } from './reader.js';
 import type { Relations, State } from './state.js';
 import { type Counts, type EngineStatus, sumOf, type Window } from './status.js';
@@ -144,15 +145,19 @@ export class Engine implements EngineApi {
 
   async checkpoint({ purge = false } = {}): Promise<void> {
     const { holds, pager, store } = this.state;
-    const older = await this.exclusively(async () => {
-      const open = holds.ends();
-      await this.committer.checkpoints.save({ purge });
-      return open;
-    });
-    if (!purge) return;
+    const { checkpoints } = this.committer;
+    if (!purge) return this.exclusively(() => checkpoints.save());
+    const steps = purgeSteps(this.state);
+    let older: Promise<void>[] = [];
+    const takeTurn = async (): Promise<boolean> => {
+      older = holds.ends();
+      await this.state.trim();
+      return checkpoints.takeTurnAt(steps, { endsPurge: true });
+    };
+    while (await this.exclusively(takeTurn)) await setImmediate();
     if (older.length > 0) {
       await Promise.all(older);
-      await this.exclusively(() => this.committer.checkpoints.save());
+      await this.exclusively(() => checkpoints.save());
     }
     await pager.runs.deleteDead();
     for (const space of SPACES) await store.purge(space);

@@ -155,8 +155,8 @@ export class Dataflow implements Wiring {
     });
   }
 
-  async purge(): Promise<void> {
-    for (const operator of this.operators.values()) await operator.purge?.();
+  async *purge(): AsyncGenerator<void> {
+    for (const operator of this.operators.values()) if (operator.purge) yield* operator.purge();
   }
 
   drop(): void {

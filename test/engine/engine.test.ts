@@ -177,6 +177,7 @@ test('a purge waits only for the snapshots that are older than it', async () => 
   const older = await engine.read((reader) => reader.snapshot(['events']));
   await subject.sql('DELETE FROM events');
   const purged = engine.checkpoint({ purge: true });
+  await expect.poll(() => engine.committer.checkpoints.isBehindLog).toBe(false);
   const newer = await engine.read((reader) => reader.snapshot(['events']));
   const seen = [];
   for await (const { columns } of older.scan('events')) seen.push(older.words.text(columns[0][0]));

@@ -53,12 +53,12 @@ test('a merge on the other thread takes the place of its runs, beneath those tha
 });
 
 test('a merge that a purge has overtaken brings no deleted row back', async () => {
-  const { pager, map, partition, save, keys } = subjectOf(PAIRS);
+  const { pager, partition, save, keys } = subjectOf(PAIRS);
   const merges = vi.spyOn(pager.packer, 'merge');
   await save(range(0, 5000), 1);
   await save(range(5000, 10_000), 1);
   await save([7], -1);
-  await map.save('all');
+  await partition().purge();
   await merges.mock.results[0].value;
   await pager.trim(0);
   expect(partition().runs).toHaveLength(1);
@@ -79,7 +79,7 @@ test.each([1, 2, 3])('a table may change, or be sealed, while the packer has its
     partition().sealBehind();
     if (step % 4 === 1) await toggle([...model].filter((key) => key % 50 === step));
     if (step % 4 > 1) await toggleSome();
-    if (random() < 0.3) await partition().save('all');
+    if (random() < 0.3) await partition().purge();
     await packs.mock.results.at(-1).value;
     await setImmediate();
     await pager.trim(0);

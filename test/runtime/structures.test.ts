@@ -167,7 +167,8 @@ test.each([
       await pager.trim(0);
       if (below(2) === 0) await map.partitions.get(0)?.evictTable();
       if (below(5) === 0) {
-        const saved = await map.save(below(4) === 0 ? 'all' : 'similar');
+        if (below(4) === 0) await map.partitions.get(0)?.purge();
+        const saved = await map.save();
         await pager.runs.flush();
         map = new StoredMap(spec, pager, scalars);
         await map.restore(saved);

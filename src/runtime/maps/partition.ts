@@ -219,11 +219,15 @@ export class Partition implements Resident {
     });
   }
 
-  /** With `merges` at 'all', nothing that was deleted stays in any run. */
-  async save(merges: 'all' | 'similar' = 'similar'): Promise<void> {
+  async save(): Promise<void> {
     this.seal();
-    if (merges === 'all') await this.stack.mergeNow(0);
-    else await this.stack.mergeSoon(firstToMerge(this.runs));
+    await this.stack.mergeSoon(firstToMerge(this.runs));
+  }
+
+  /** Saves it as one run, so that nothing which was deleted stays. */
+  async purge(): Promise<void> {
+    this.seal();
+    await this.stack.mergeNow(0);
   }
 
   async evictTable(): Promise<void> {

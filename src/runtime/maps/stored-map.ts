@@ -172,10 +172,10 @@ export class StoredMap {
     for (const slice of this.partitions.keys()) this.drop(slice);
   }
 
-  async save(merges: 'all' | 'similar'): Promise<SavedMap> {
+  async save(): Promise<SavedMap> {
     const saved: SavedMap = [];
     for (const [slice, partition] of this.partitions) {
-      await this.saveOne(partition, merges);
+      await this.saveOne(partition);
       partition.idleFor++;
       if (partition.runs.length === 0) this.drop(slice);
       else saved.push([slice, ...partition.runs.map(({ id }) => id)]);
@@ -185,7 +185,12 @@ export class StoredMap {
 
   /** Saves one slice at each step, which leaves `save` only what changes after that. Commits may run between steps. */
   async *saveSlices(): AsyncGenerator<void> {
-    if (this.isSliced) for (const partition of this.partitions.values()) yield this.saveOne(partition, 'similar');
+    if (this.isSliced) for (const partition of this.partitions.values()) yield this.saveOne(partition);
+  }
+
+  /** Purges one partition at each step. Commits may run between steps. */
+  async *purge(): AsyncGenerator<void> {
+    for (const partition of this.partitions.values()) yield partition.purge();
   }
 
   async restore(saved: SavedMap): Promise<void> {
@@ -215,9 +220,9 @@ export class StoredMap {
     return table;
   }
 
-  private async saveOne(partition: Partition, merges: 'all' | 'similar'): Promise<void> {
-    if (merges === 'similar' && this.isSliced && partition.idleFor > 0) await partition.rest();
-    else await partition.save(merges);
+  private async saveOne(partition: Partition): Promise<void> {
+    if (this.isSliced && partition.idleFor > 0) await partition.rest();
+    else await partition.save();
   }
 
   private create(slice: number): Partition {

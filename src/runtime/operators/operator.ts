@@ -14,8 +14,8 @@ export interface Operator {
   expire?(table: string): Promise<void>;
   /** Called once for each slice, after the last of its rows. */
   dropped?(table: string): Promise<void>;
-  /** Deletes from its maps what it has only hidden. It is called between commits. */
-  purge?(): Promise<void>;
+  /** Deletes from its maps what it has only hidden. Each step runs between commits. */
+  purge?(): AsyncGenerator<void>;
 }
 
 /** What an operator is built from. */

@@ -166,11 +166,11 @@ export class Pairs {
     this.crowded.clear();
   }
 
-  /** Leaves no trace of the pairs that are empty, once the reserve's runs have been merged. */
-  async purge(): Promise<void> {
-    const fronts = this.fronts.filter((front) => front !== null);
-    await this.load(fronts);
-    for (const front of fronts) await this.retire(front, () => false);
+  /** Leaves no trace of a front's empty pairs, once the reserve's runs have been merged. */
+  async purge(front: Front): Promise<void> {
+    this.resume();
+    await this.load([front]);
+    await this.retire(front, () => false);
   }
 
   /** For a loaded front that has no list to keep. */

@@ -73,9 +73,9 @@ export class Ranking extends StoredOperator {
     if (settles) await this.settle();
   }
 
-  async purge(): Promise<void> {
+  async *purge(): AsyncGenerator<void> {
     await this.resume();
-    await this.pairs.purge();
+    for (const front of this.pairs.fronts) if (front) yield this.pairs.purge(front);
   }
 
   /** After a restart, this makes the fronts. */
