@@ -34,7 +34,7 @@ x-instance: &instance
 
 services:
   kafka:
-    image: apache/kafka:4.3.2
+    image: apache/kafka:4.4.0
     ports:
       - 127.0.0.1:9092:9092
     environment:

@@ -21,11 +21,9 @@ const WORKER = new URL('../../dist/cluster/shard-worker.js', import.meta.url);
 export class ShardHost {
   /** As of the last `poll`. */
   progress: ShardProgress[] = [];
-  private onFault = (_: Refusal): void => {};
+  private readonly fault = Promise.withResolvers<Refusal>();
   /** Resolves only if a shard stops on a fault. */
-  readonly failed = new Promise<Refusal>((resolve) => {
-    this.onFault = resolve;
-  });
+  readonly failed = this.fault.promise;
   private threads: { worker: Worker; call: Remote<ShardThread> }[] = [];
 
   private constructor(
@@ -65,7 +63,7 @@ export class ShardHost {
 
   private startThread(shard: number, memoryBytes: number): Promise<void> {
     const { data, prefix, shape, brokers, kafkaConfig, log } = this.options;
-    const { onFault } = this;
+    const onFault = this.fault.resolve;
     const worker = new Worker(WORKER, { execArgv: [] });
     const call = callsTo<ShardThread, ShardEvent>(
       worker,

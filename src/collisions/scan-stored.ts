@@ -107,11 +107,10 @@ async function liveLists(snapshot: Snapshot): Promise<Map<number, TopRow[]>> {
   for await (const { count, columns, weights } of snapshot.scan(COMPANIONS)) {
     for (let row = 0; row < count; row++) {
       const [watched, rank, candidate, collisions, mismatches] = columns.map((column) => column[row]);
-      const list = lists.get(watched) ?? [];
+      const list = lists.getOrInsert(watched, []);
       const shown = { rank, no: snapshot.words.text(candidate), collisions, mismatches };
       // Any weight but 1 is damage, and shows as a repeated row.
       list.push(...(weights[row] === 1 ? [shown] : [shown, shown]));
-      lists.set(watched, list);
     }
   }
   return lists;

@@ -1,5 +1,5 @@
 /** Decompression for Kafka's record batches and Avro's blocks. Each library is loaded when its codec is first met. */
-import { gunzipSync, inflateRawSync } from 'node:zlib';
+import { gunzipSync, inflateRawSync, zstdDecompressSync } from 'node:zlib';
 import { Refusal } from '../rows/refusal.js';
 
 export type Codec = 'gzip' | 'deflate' | 'snappy' | 'lz4' | 'zstd';
@@ -11,6 +11,7 @@ export const MAX_DECOMPRESSED_BYTES = 128 * 2 ** 20;
 const LOADERS: Record<Codec, () => Promise<Decompress>> = {
   gzip: async () => (bytes) => gunzipSync(bytes, { maxOutputLength: MAX_DECOMPRESSED_BYTES }),
   deflate: async () => (bytes) => inflateRawSync(bytes, { maxOutputLength: MAX_DECOMPRESSED_BYTES }),
+  zstd: async () => (bytes) => zstdDecompressSync(bytes, { maxOutputLength: MAX_DECOMPRESSED_BYTES }),
   async snappy() {
     const { uncompressSync } = await import('snappy');
     return (bytes) => {
@@ -26,14 +27,6 @@ const LOADERS: Record<Codec, () => Promise<Decompress>> = {
       const whole = decompressFrameSync(bytes);
       checkSize(whole.length);
       return whole;
-    };
-  },
-  async zstd() {
-    const { init, decompress } = await import('@bokuweb/zstd-wasm');
-    await init();
-    return (bytes) => {
-      checkSize(zstdStatedSize(bytes));
-      return Buffer.from(decompress(bytes, { defaultHeapSize: MAX_DECOMPRESSED_BYTES }).buffer);
     };
   },
 };
@@ -79,13 +72,4 @@ function snappySize(block: Buffer): number {
     if (block[at] < 0x80) break;
   }
   return size;
-}
-
-/** The content size in a frame's header (RFC 8878, 3.1.1.1), also taken on trust; 0 if it is absent or under 64 KiB. */
-function zstdStatedSize(frame: Buffer): number {
-  const descriptor = frame.readUInt8(4);
-  const windowBytes = descriptor & 0x20 ? 0 : 1;
-  const at = 5 + windowBytes + [0, 1, 2, 4][descriptor & 3];
-  if (descriptor >> 6 === 2) return frame.readUInt32LE(at);
-  return descriptor >> 6 === 3 ? Number(frame.readBigUInt64LE(at)) : 0;
 }

@@ -51,12 +51,7 @@ const DIRECTIVES: Record<string, Directive> = {
 const patterns = new Map<string, Pattern>();
 
 export function patternOf(format: string): Pattern {
-  let pattern = patterns.get(format);
-  if (!pattern) {
-    pattern = compile(directivesOf(format));
-    patterns.set(format, pattern);
-  }
-  return pattern;
+  return patterns.getOrInsertComputed(format, () => compile(directivesOf(format)));
 }
 
 function directivesOf(format: string): Directive[] {

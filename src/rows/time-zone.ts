@@ -9,13 +9,10 @@ const zones = new Map<string, Zone>();
 
 /** An IANA name or a fixed offset. An hour that a change of clocks repeats or skips has the offset from before it. */
 export function zoneNamed(name: string): Zone {
-  let zone = zones.get(name);
-  if (!zone) {
+  return zones.getOrInsertComputed(name, () => {
     const offset = offsetMs(name);
-    zone = Number.isNaN(offset) ? ianaZone(name) : (local) => local - offset;
-    zones.set(name, zone);
-  }
-  return zone;
+    return Number.isNaN(offset) ? ianaZone(name) : (local) => local - offset;
+  });
 }
 
 /** Reads `Z`, `UTC`, `+08`, `+0800`, `+08:00` or `GMT+8`. Anything else is NaN. */

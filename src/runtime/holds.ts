@@ -6,13 +6,8 @@ export class Holds {
   /** Returns the way to end the hold. */
   take(): () => void {
     const number = this.taken++;
-    let end = (): void => {};
-    this.open.set(
-      number,
-      new Promise((resolve) => {
-        end = resolve;
-      }),
-    );
+    const { promise: ended, resolve: end } = Promise.withResolvers<void>();
+    this.open.set(number, ended);
     return () => {
       this.open.delete(number);
       end();

@@ -55,7 +55,7 @@ export function callsTo<Target extends Record<keyof Target, Method>, Event>(
     waiting.clear();
     onEnd(ended);
   };
-  worker.on('error', (error) => end(` (${error.message}). Restart cotrail: what was acknowledged is on disk`));
+  worker.on('error', (error: Error) => end(` (${error.message}). Restart cotrail: what was acknowledged is on disk`));
   worker.on('exit', () => end(''));
   worker.on('message', (reply: Reply) => {
     if ('event' in reply) return onEvent(reply.event as Event);

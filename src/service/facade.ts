@@ -40,13 +40,12 @@ export function createFacade<Update>(
   let closed: Promise<void> | undefined;
   let recentQueries = { since: 0, entries: new Map<string, Promise<void>>() };
 
-  let onDeath: Facade<Update>['onDeath'] = () => {};
-  const failed = new Promise<Refusal>((resolve) => {
-    onDeath = (cause) => {
-      death = cause;
-      resolve(cause);
-    };
-  });
+  const { promise: failed, resolve: fail } = Promise.withResolvers<Refusal>();
+
+  function onDeath(cause: Refusal): void {
+    death = cause;
+    fail(cause);
+  }
 
   function published(): Lists<Update> {
     if (death) throw death;

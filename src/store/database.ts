@@ -2,7 +2,6 @@ import { readdir, rm, truncate } from 'node:fs/promises';
 import { join } from 'node:path';
 import RocksDB from 'rocksdb-native';
 import { deletion, type KeyRange, SPACES, type Space, type StoreWrite } from './store.js';
-import { WalSync } from './wal-sync.js';
 
 const MEMTABLE_BYTES = 32 * 2 ** 20;
 const MAX_WAL_BYTES = 48 * 2 ** 20;
@@ -12,7 +11,6 @@ const STRIPE_BYTES = 48 * 2 ** 20;
 /** One opening of RocksDB, with a column family for each space. Its calls run on a thread pool, in any order. */
 export class Database {
   private readonly families: Record<Space, RocksDB>;
-  private readonly wal: WalSync;
   private unflushedBytes = 0;
 
   private constructor(
@@ -22,7 +20,6 @@ export class Database {
     public isBroken: boolean,
   ) {
     this.families = { state: db, log: db.columnFamily('log'), runs: db.columnFamily('runs') };
-    this.wal = new WalSync(folder, async () => (await db.currentWalFile()).number);
   }
 
   /** Unless `readOnly`, it takes the folder's lock, and moves what the write-ahead files hold into synced tables. */
@@ -62,7 +59,7 @@ export class Database {
   }
 
   async sync(): Promise<void> {
-    await this.wal.sync().catch((error) => {
+    await this.families.state.flushWAL().catch((error) => {
       // The kernel may drop the pages of a failed sync and report the next as a success, so they must be written anew.
       this.isBroken = true;
       throw error;
@@ -123,8 +120,7 @@ export class Database {
   }
 
   async compactStripe(space: Space, stripe: KeyRange[]): Promise<void> {
-    // The binding would take a Buffer for its options.
-    await this.families[space].compactRange(String(stripe[0].from), String(stripe[stripe.length - 1].until));
+    await this.families[space].compactRange(stripe[0].from, stripe[stripe.length - 1].until);
     await this.trimInfoLogs();
   }
 
@@ -138,7 +134,6 @@ export class Database {
 
   /** Waits for the calls that are running. */
   async close(): Promise<void> {
-    await this.wal.close();
     await this.families.state.close();
   }
 }

@@ -41,10 +41,11 @@ declare module 'rocksdb-native' {
     /** Writes this family's memtable to a synced table file. */
     flush(): Promise<void>;
     compact(): Promise<void>;
-    compactRange(first: string, last: string): Promise<void>;
+    compactRange(first: Buffer, last: Buffer): Promise<void>;
     /** In bytes of table files. */
     approximateSize(from: Buffer, until: Buffer): Promise<number>;
-    currentWalFile(): Promise<{ number: number }>;
+    /** Syncs the write-ahead files, which all families share. */
+    flushWAL(): Promise<void>;
     close(): Promise<void>;
   }
 }

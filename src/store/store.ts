@@ -22,7 +22,7 @@ export interface Store {
   range(space: Space, from: Buffer, until: Buffer): AsyncIterable<{ key: Buffer; value: Buffer }>;
   /** Takes the bytes of deleted and overwritten entries off the disk. */
   purge(space: Space): Promise<void>;
-  /** Deletes ranges of ASCII keys, given in order, and frees their space with little rewriting. A crash may undo any of it. */
+  /** Deletes ranges of keys, given in order, and frees their space with little rewriting. A crash may undo any of it. */
   discard(space: Space, ranges: KeyRange[]): Promise<void>;
   diskBytes(): Promise<number>;
   close(): Promise<void>;

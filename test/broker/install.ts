@@ -17,11 +17,13 @@ import { fileURLToPath } from 'node:url';
 const POM = fileURLToPath(new URL('pom.xml', import.meta.url));
 const HOME = fileURLToPath(new URL('../../.cache/kafka', import.meta.url));
 const JARS = join(HOME, createHash('sha256').update(readFileSync(POM)).digest('hex').slice(0, 12));
-const REGISTRY_VERSION = '2.6.13.Final';
+const REGISTRY_VERSION = '3.3.3';
 
 /** Without the optimizing compiler and the parallel collector, a JVM starts in half the time. */
 export const QUICK_JVM = ['-XX:TieredStopAtLevel=1', '-XX:+UseSerialGC', '-Xmx512m'];
-export const JAVA_FLAGS = [...QUICK_JVM, '-cp', join(JARS, '*')];
+/** Kafka and its codecs use both, and Java would warn of each. */
+const NATIVE_ACCESS = ['--enable-native-access=ALL-UNNAMED', '--sun-misc-unsafe-memory-access=allow'];
+export const JAVA_FLAGS = [...QUICK_JVM, ...NATIVE_ACCESS, '-cp', join(JARS, '*')];
 /** Holds the usual scripts of a Kafka distribution, under their usual names. */
 export const TOOLS = join(HOME, 'bin');
 
@@ -53,7 +55,7 @@ export function installRegistry(): string {
     const artifact = `io.apicurio:apicurio-registry-app:${REGISTRY_VERSION}:tar.gz:all`;
     fetchInto(folder, 'Apicurio Registry', ['dependency:unpack', `-Dartifact=${artifact}`]);
   }
-  return join(folder, `apicurio-registry-app-${REGISTRY_VERSION}-runner.jar`);
+  return join(folder, 'quarkus-run.jar');
 }
 
 /** Test files run side by side, so each fetches into a folder of its own, and the first to finish wins. */

@@ -10,7 +10,7 @@ function fail(message: string, exitCode: number): never {
 
 const port = Number(parseArgs({ options: { port: { type: 'string', default: '9092' } } }).values.port);
 if (!Number.isInteger(port) || port < 1 || port > 65535) fail('--port takes a number from 1 to 65535.', 2);
-if (!canRunKafka()) fail('The local broker needs Java 17 or later, and Maven.', 1);
+if (!canRunKafka()) fail('The local broker needs Java 25 and Maven 3.10.', 1);
 
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(0));
 const broker = await LocalBroker.create({ port, onLog: console.error }).catch((error) => fail(error.message, 1));

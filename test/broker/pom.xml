@@ -6,7 +6,7 @@
   <artifactId>local-broker</artifactId>
   <version>0</version>
   <properties>
-    <kafka.version>4.3.2</kafka.version>
+    <kafka.version>4.4.0</kafka.version>
   </properties>
   <dependencies>
     <dependency>
@@ -22,7 +22,7 @@
     <dependency>
       <groupId>org.apache.logging.log4j</groupId>
       <artifactId>log4j-slf4j-impl</artifactId>
-      <version>2.25.5</version>
+      <version>2.26.1</version>
     </dependency>
   </dependencies>
 </project>

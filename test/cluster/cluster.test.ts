@@ -53,5 +53,5 @@ if (hasJava || process.env.KAFKA_BROKERS) {
   describe('a cluster answers as a server alone does', () => restSuite(kafka));
   describe('a cluster through failures', () => failuresSuite(kafka));
 } else {
-  test('a cluster', (context) => needs(context, false, 'Java 17 with Maven, or a broker in KAFKA_BROKERS'));
+  test('a cluster', (context) => needs(context, false, 'Java 25 with Maven, or a broker in KAFKA_BROKERS'));
 }

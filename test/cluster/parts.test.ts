@@ -1,5 +1,5 @@
 /** What can be tested without a broker. */
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import type { Barrier } from '../../src/cluster/messages.js';
 import { type Holding, homeOf, planShards } from '../../src/cluster/placement.js';
@@ -12,9 +12,9 @@ import { MemoryStore } from '../support/memory-store.js';
 import { SLICE, START } from '../support/sightings.js';
 import { Feed, SLICES } from './support.js';
 
-test('shards are shared out evenly, and none leaves a member that could keep it', () => {
+test('shards are shared out evenly, and none leaves a member that could keep it', async () => {
   const sizes = fc.array(fc.integer({ min: 1, max: 9 }), { minLength: 2, maxLength: 6 });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.integer({ min: 1, max: 24 }), sizes, (shards, sizes) => {
       let before: Record<string, number[]> = {};
       for (const size of sizes) {

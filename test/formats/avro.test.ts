@@ -1,5 +1,5 @@
 import avsc from 'avsc';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { avroDecoder } from '../../src/formats/avro.js';
 import { Op } from '../../src/rows/batch.js';
@@ -10,7 +10,7 @@ import { decode, ISO, record, thingRows } from './support.js';
 const read = (table, schema, bytes, options?, reading?) =>
   decode(table, (builder) => avroDecoder(builder, schema, options), bytes, reading);
 
-test('records come back whether they stand end to end, in an array or in a wrapper', () => {
+test('records come back whether they stand end to end, in an array or in a wrapper', async () => {
   const array = { type: 'array', items: THING_SCHEMA };
   const wrapper = avroRecord('Batch', { rows: array });
   const check = (rows) => {
@@ -19,7 +19,7 @@ test('records come back whether they stand end to end, in an array or in a wrapp
     expect(read(things, array, encodeAvro(array, data)).rows).toEqual(rows);
     expect(read(things, wrapper, encodeAvro(wrapper, { rows: data })).rows).toEqual(rows);
   };
-  fc.assert(fc.property(thingRows, check), { seed: 1, numRuns: 60 });
+  await fc.assert(fc.property(thingRows, check), { seed: 1, numRuns: 60 });
 });
 
 test('a writer may have its own names, order, nesting and types', () => {

@@ -1,29 +1,24 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { deflateRaw } from 'node:zlib';
-import * as zstd from '@bokuweb/zstd-wasm';
+import { crc32, deflateRaw, zstdCompress } from 'node:zlib';
 import { DuckDBInstance } from '@duckdb/node-api';
-import { crc32 } from '@node-rs/crc32';
 import avsc from 'avsc';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { compressSync } from 'snappy';
 import { expect, test } from 'vitest';
-import { decompressor } from '../../src/formats/codecs.js';
 import { Refusal } from '../../src/rows/refusal.js';
 import { things } from '../support/tables.js';
 import { avroRecord } from './avro-support.js';
 import { folder, readFiles, save } from './file-support.js';
 import { damaged, ISO, record } from './support.js';
 
-// The library may be started only once, and the codec does that.
-await decompressor('zstd');
 const checksum = (bytes) => Buffer.from(Uint32Array.of(crc32(bytes)).buffer).reverse();
 const codecs = {
   null: (bytes, done) => done(null, bytes),
   deflate: deflateRaw,
   snappy: (bytes, done) => done(null, Buffer.concat([compressSync(bytes), checksum(bytes)])),
-  zstandard: (bytes, done) => done(null, Buffer.from(zstd.compress(bytes))),
+  zstandard: zstdCompress,
 };
 
 function container(rows, codec, blockSize) {
@@ -61,7 +56,7 @@ test.each(['null', 'snappy'])('a damaged container in %s gives rows or a refusal
       () => true,
       (error) => error instanceof Refusal,
     );
-  await fc.assert(fc.asyncProperty(damaged(sample), check), { seed: 1, numRuns: 300 });
+  await fc.assert(fc.property(damaged(sample), check), { seed: 1, numRuns: 300 });
 });
 
 test('Parquet ids of every length come through, from plain and dictionary pages', async () => {

@@ -1,5 +1,5 @@
 /** Whatever the bytes, a decoder gives rows or a Refusal, and looks at nothing outside its payload. */
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { avroDecoder } from '../../src/formats/avro.js';
 import { BatchBuilder } from '../../src/formats/batch-builder.js';
@@ -50,7 +50,7 @@ test.each([
     (builder) => avroDecoder(builder, envelope, { debezium: true }),
     encodeAvro(envelope, { before: thingDatum(thing), after: thingDatum(thing), op: 'u' }),
   ],
-])('damaged %s', (_, create, sample) => {
+])('damaged %s', async (_, create, sample) => {
   const builder = new BatchBuilder(things, {}, { onBadRow: () => {} });
   const decoder = create(builder);
   const outcome = (payload, around) => {
@@ -74,7 +74,10 @@ test.each([
     expect(outcome(payload, around)).toEqual(rows);
     if (rows) expect(rowsOf(things, batchOf(things, rows))).toEqual(rows);
   };
-  fc.assert(fc.property(damaged(sample), fc.constantFrom('"}]', '00', '\n', ',,'), check), { seed: 1, numRuns: 1500 });
+  await fc.assert(fc.property(damaged(sample), fc.constantFrom('"}]', '00', '\n', ',,'), check), {
+    seed: 1,
+    numRuns: 1500,
+  });
   expect(outcome(Buffer.from(sample), '')).toEqual(clean);
 });
 

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { BatchBuilder } from '../../src/formats/batch-builder.js';
 import { createDecoder } from '../../src/formats/decoders.js';
 import { rowsOf } from '../support/tables.js';

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { BatchBuilder } from '../../src/formats/batch-builder.js';
 import { createDecoder, keyDecoder } from '../../src/formats/decoders.js';
@@ -10,7 +10,7 @@ import { decode, ISO, record, thingRows } from './support.js';
 const json = (table, rows, reading?) => decode(table, 'json', JSON.stringify(rows), reading);
 const withNo = (no) => decode(locations, 'json', Buffer.from(`{"no":${no},"ct":1690819200,"lac":1,"ci":2}`, 'latin1'));
 
-test('every text format gives back the rows that were written', () => {
+test('every text format gives back the rows that were written', async () => {
   const cell = (value) => (value === null ? '' : `"${String(value).replaceAll('"', '""')}"`);
   const check = (rows) => {
     const lines = rows.map((row) => Object.values(row).map(cell).join(' , ')).join('\r\n');
@@ -26,7 +26,7 @@ test('every text format gives back the rows that were written', () => {
       expect(decode(things, format, payload)).toMatchObject({ rows, bad: [] });
     }
   };
-  fc.assert(fc.property(thingRows, check), { seed: 1, numRuns: 200 });
+  await fc.assert(fc.property(thingRows, check), { seed: 1, numRuns: 200 });
 });
 
 describe('ids', () => {

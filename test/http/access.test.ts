@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { isLoopback } from '../../src/http/access.js';
 import type { Route } from '../../src/http/route.js';
@@ -134,7 +134,7 @@ test('only loopback addresses count as loopback', () => {
   expect(['0.0.0.0', '::', '', '10.0.0.1', 'localhost.example', '127.0.0.1.example'].filter(isLoopback)).toEqual([]);
 });
 
-test('a faulty tokens file is refused without quoting a token', () => {
+test('a faulty tokens file is refused without quoting a token', async () => {
   const entry = { name: 'a', token: 'hush', roles: ['read'] };
   const faulty = [
     [],
@@ -151,7 +151,7 @@ test('a faulty tokens file is refused without quoting a token', () => {
   }
   const good = `\ufeff${JSON.stringify([entry])}`;
   expect(new Tokens(parseTokens(good)).holderOf('hush')).toEqual({ name: 'a', roles: ['read'] });
-  fc.assert(
+  await fc.assert(
     fc.property(fc.nat(good.length), fc.nat(8), fc.string({ maxLength: 3 }), (at, cut, junk) => {
       try {
         expect(new Tokens(parseTokens(good.slice(0, at) + junk + good.slice(at + cut))).required).toBe(true);

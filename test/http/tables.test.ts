@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseViewQuery } from '../../src/http/view-query.js';
 import { Refusal } from '../../src/rows/refusal.js';
@@ -128,10 +128,10 @@ test("a view's events are a snapshot, each change, and its end", async () => {
   ]);
 });
 
-test('any query gives filters or a refusal', () => {
+test('any query gives filters or a refusal', async () => {
   const name = fc.oneof(fc.constantFrom('order', 'limit', 'sum'), fc.string());
   const value = fc.tuple(fc.constantFrom('', 'eq.', 'is.', 'gte', '1'), fc.string()).map((parts) => parts.join(''));
-  fc.assert(
+  await fc.assert(
     fc.property(fc.dictionary(name, fc.oneof(value, fc.array(value))), (parameters) => {
       try {
         for (const { column, operator, value } of parseViewQuery(parameters).filters) {

@@ -9,7 +9,7 @@ import { soakSuite } from './soak.suite.js';
 import { sourcesSuite } from './sources.suite.js';
 import { Cluster, hasJava, needs } from './support.js';
 
-const NEEDED = 'Java 17 with Maven, or a broker in KAFKA_BROKERS';
+const NEEDED = 'Java 25 with Maven, or a broker in KAFKA_BROKERS';
 
 if (hasJava || process.env.KAFKA_BROKERS) {
   const cluster = new Cluster();

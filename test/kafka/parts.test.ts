@@ -1,9 +1,8 @@
 /** What can be tested without a broker. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { deflateRawSync, gzipSync } from 'node:zlib';
-import { compress } from '@bokuweb/zstd-wasm';
-import fc from 'fast-check';
+import { deflateRawSync, gzipSync, zstdCompressSync } from 'node:zlib';
+import * as fc from 'fast-check';
 import kafkajs from 'kafkajs';
 import { compressFrameSync } from 'lz4-napi';
 import { compressSync } from 'snappy';
@@ -31,11 +30,11 @@ test.each([
   expect(task.isFutile).toBe(isFutile);
 });
 
-test("any key goes to the partition that kafkajs's copy of Java's partitioner gives it", () => {
+test("any key goes to the partition that kafkajs's copy of Java's partitioner gives it", async () => {
   const leaders = Array(997).fill(0);
   const partitionMetadata = leaders.map((leader, partitionId) => ({ leader, partitionId }));
   const choose = kafkajs.Partitioners.DefaultPartitioner();
-  fc.assert(
+  await fc.assert(
     fc.property(fc.uint8Array({ maxLength: 80 }).map(Buffer.from), (key) => {
       expect(partitionOf(key, { leaders })).toBe(choose({ topic: 't', partitionMetadata, message: { key } }));
     }),
@@ -43,14 +42,13 @@ test("any key goes to the partition that kafkajs's copy of Java's partitioner gi
   );
 });
 
-describe('codecs', async () => {
-  await decompressor('zstd'); // loads the module that `compress` needs too
+describe('codecs', () => {
   const compressors: Record<Codec, (bytes: Buffer) => Buffer> = {
     gzip: (bytes) => gzipSync(bytes, { level: 1 }),
     deflate: (bytes) => deflateRawSync(bytes, { level: 1 }),
     snappy: (bytes) => compressSync(bytes),
     lz4: (bytes) => compressFrameSync(bytes),
-    zstd: (bytes) => Buffer.from(compress(bytes, 1)),
+    zstd: (bytes) => zstdCompressSync(bytes),
   };
 
   test.each(Object.keys(compressors) as Codec[])('%s refuses damage and bombs, and goes on working', async (codec) => {

@@ -1,7 +1,7 @@
 /** The small parsers, fed damaged text. Those of rows, files, SQL, backups and queries have such tests beside their own. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { BatchBuilder } from '../../src/formats/batch-builder.js';
 import { createDecoder } from '../../src/formats/decoders.js';
@@ -41,7 +41,7 @@ function messagesIn(bytes: Buffer) {
 }
 
 /** Each `parse` gives a number. The sample must parse, and its damaged forms must not all. */
-function expectValueOrRefusal(sample: string | Buffer, parse: (bytes: Buffer) => number) {
+async function expectValueOrRefusal(sample: string | Buffer, parse: (bytes: Buffer) => number) {
   let refusals = 0;
   const check = (bytes: Buffer) => {
     try {
@@ -53,7 +53,7 @@ function expectValueOrRefusal(sample: string | Buffer, parse: (bytes: Buffer) =>
     }
   };
   expect(parse(Buffer.from(sample))).toBeGreaterThan(0);
-  fc.assert(fc.property(damaged(sample), check), { seed: 1, numRuns: 1000 });
+  await fc.assert(fc.property(damaged(sample), check), { seed: 1, numRuns: 1000 });
   expect(refusals).toBeGreaterThan(0);
 }
 
@@ -87,17 +87,17 @@ test.each(TEXT_PARSERS)('%s ends though any one character is there 100,000 times
   }
 });
 
-test('--kafka-config gives settings or a refusal', () => {
+test('--kafka-config gives settings or a refusal', async () => {
   const kafkaConfig = join(scratchFolder(), 'login');
   const sample =
     '# login\nsecurity.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=a\nsasl.password=b=c\n';
-  expectValueOrRefusal(sample, (bytes) => {
+  await expectValueOrRefusal(sample, (bytes) => {
     writeFileSync(kafkaConfig, bytes);
     return loadConfig({ brokers: 'kafka.example:9092', kafkaConfig }).seeds.length;
   });
 });
 
-test("Kafka's record batches give their own messages or a refusal", () => {
+test("Kafka's record batches give their own messages or a refusal", async () => {
   const batch = encodeBatch(Array(3).fill({ key: Buffer.from('key'), value: Buffer.from('value') }), null, 0);
-  expectValueOrRefusal(Buffer.concat([batch, batch]), messagesIn);
+  await expectValueOrRefusal(Buffer.concat([batch, batch]), messagesIn);
 });

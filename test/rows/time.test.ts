@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Refusal } from '../../src/rows/refusal.js';
 import { parseTime, refuseFuture } from '../../src/rows/time.js';
@@ -76,18 +76,18 @@ test('a zone applies only to times that name none', () => {
   expect(() => parseTime(1690819200, { timeZone: 'Mars/Olympus' })).toThrow(/unknown time zone/);
 });
 
-test('local times agree with Intl', () => {
+test('local times agree with Intl', async () => {
   for (const timeZone of ['America/St_Johns', 'Australia/Lord_Howe', 'Asia/Kathmandu', 'Europe/London']) {
     const format = new Intl.DateTimeFormat('sv', { timeZone, dateStyle: 'short', timeStyle: 'medium' });
     const roundTrip = (second) => {
       const local = format.format(second * 1000);
       expect(format.format(parseTime(local, { timeZone }))).toBe(local);
     };
-    fc.assert(fc.property(fc.integer({ min: 1.35e9, max: 2e9 }), roundTrip), { seed: 1 });
+    await fc.assert(fc.property(fc.integer({ min: 1.35e9, max: 2e9 }), roundTrip), { seed: 1 });
   }
 });
 
-test('ISO 8601 agrees with Date, and damaged text gives a time or a refusal', () => {
+test('ISO 8601 agrees with Date, and damaged text gives a time or a refusal', async () => {
   const dates = fc.date({ min: new Date('0001-01-01'), max: new Date('9999-12-31'), noInvalidDate: true });
   const check = (date, at, noise) => {
     const text = date.toISOString();
@@ -98,7 +98,7 @@ test('ISO 8601 agrees with Date, and damaged text gives a time or a refusal', ()
       expect(error).toBeInstanceOf(Refusal);
     }
   };
-  fc.assert(fc.property(dates, fc.nat(24), fc.string({ maxLength: 3 }), check), { seed: 1, numRuns: 2000 });
+  await fc.assert(fc.property(dates, fc.nat(24), fc.string({ maxLength: 3 }), check), { seed: 1, numRuns: 2000 });
 });
 
 test('15 minutes ahead of the wall clock is the limit', () => {

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { TextPool } from '../../src/rows/text-pool.js';
 import { toValue, toWord } from '../../src/rows/values.js';
@@ -48,10 +48,10 @@ test.each([
   ['date', '2023-07-31 16:00', /time of day/],
 ])('%s refuses %s', (kind, input, cause) => expect(() => wordOf(kind, input)).toThrow(cause));
 
-test('equal integers have equal words however they are spelled', () => {
+test('equal integers have equal words however they are spelled', async () => {
   const check = (integer) => {
     expect(wordOf('bigint', `${integer}.00`)).toBe(wordOf('bigint', integer));
     expect(BigInt(through('bigint', integer))).toBe(integer);
   };
-  fc.assert(fc.property(fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }), check), { seed: 1 });
+  await fc.assert(fc.property(fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }), check), { seed: 1 });
 });

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
 import { countingMap } from '../../src/compiler/program.js';
 import { TextPool } from '../../src/rows/text-pool.js';
@@ -38,8 +38,8 @@ const columns = (length) =>
     fc.array(fc.oneof(finite, fc.maxSafeInteger(), fc.constant(Number.POSITIVE_INFINITY)), length),
   );
 
-test('a packed column reads back as it was', () => {
-  fc.assert(
+test('a packed column reads back as it was', async () => {
+  await fc.assert(
     fc.property(columns({ maxLength: 200, size: 'max' }), fc.boolean(), (words, hasAbsent) => {
       if (hasAbsent) words.push(Number.NEGATIVE_INFINITY);
       const view = new DataView(new Uint8Array(packedLimit(words.length)).fill(0xff).buffer);
@@ -53,9 +53,9 @@ test('a packed column reads back as it was', () => {
   );
 });
 
-test('keys sort as their words compare', () => {
+test('keys sort as their words compare', async () => {
   const column = columns({ minLength: 150, maxLength: 150 });
-  fc.assert(
+  await fc.assert(
     fc.property(column, column, (first, second) => {
       const keys = first.map((_, row) => [first[row % 5], second[row]]);
       const sorted = sortByKey(Float64Array.from(keys.flat()), 2, 2);
@@ -80,8 +80,8 @@ test('a key table agrees with a Map through insertions and removals', () => {
   expect(table.count).toBe(model.size);
 });
 
-test('a text pool reuses the numbers that it releases, and orders by code point', () => {
-  fc.assert(
+test('a text pool reuses the numbers that it releases, and orders by code point', async () => {
+  await fc.assert(
     fc.property(fc.uniqueArray(fc.string({ unit: 'binary' }), { minLength: 3 }), ([gone, a, b]) => {
       const pool = new TextPool();
       const [goneId, aId] = [gone, a].map((text) => pool.internText(text));
@@ -92,9 +92,9 @@ test('a text pool reuses the numbers that it releases, and orders by code point'
   );
 });
 
-test('a float sum comes back exactly when other values come and go', () => {
+test('a float sum comes back exactly when other values come and go', async () => {
   const scalars = createScalars(new Dictionary());
-  fc.assert(
+  await fc.assert(
     fc.property(finite, finite, fc.array(fc.tuple(finite, fc.integer({ min: 1, max: 3 }))), (a, b, passing) => {
       const sum = new Float64Array(3);
       addFloat(sum, 0, a, 1, scalars);
@@ -108,10 +108,10 @@ test('a float sum comes back exactly when other values come and go', () => {
   );
 });
 
-test('exact arithmetic agrees with BigInt on both sides of 2^53', () => {
+test('exact arithmetic agrees with BigInt on both sides of 2^53', async () => {
   const scalars = createScalars(new Dictionary());
   const integer = fc.oneof(...[8n, 53n, 54n, 90n].map((bits) => fc.bigInt(-(2n ** bits), 2n ** bits)));
-  fc.assert(
+  await fc.assert(
     fc.property(
       integer,
       integer.filter((value) => value !== 0n),

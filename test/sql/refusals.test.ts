@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Refusal } from '../../src/rows/refusal.js';
 import { MAX_NESTING, MAX_SQL_BYTES } from '../../src/sql/limits.js';
@@ -164,7 +164,7 @@ test('damaged SQL is bound or refused with its place', async () => {
     '$1',
   ];
   const edits = fc.array(fc.tuple(fc.nat(), fc.constantFrom(...words)), { minLength: 1, maxLength: 2 });
-  const property = fc.asyncProperty(fc.constantFrom(...texts), edits, async (tokens, changes) => {
+  const property = fc.property(fc.constantFrom(...texts), edits, async (tokens, changes) => {
     const sql = changes
       .reduce((all, [at, word]) => all.with(at % all.length, word), tokens)
       .join(' ')

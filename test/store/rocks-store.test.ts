@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { RocksStore } from '../../src/store/rocks-store.js';
 import type { Space, Store, StoreWrite } from '../../src/store/store.js';
@@ -41,7 +41,7 @@ test('writes that nobody waits for apply in order, as in the memory store, and s
   const keys = Array.from({ length: 25 }, (_, n) => key(n));
   const data = scratchFolder();
   const model = new MemoryStore();
-  for (const round of fc.sample(calls, { seed: 1, numRuns: 5 })) {
+  for (const round of await fc.sample(calls, { seed: 1, numRuns: 5 })) {
     const store = await RocksStore.open(data);
     expect(await entriesOf(store, 'log')).toEqual(await entriesOf(model, 'log'));
     for (const [space, writes] of round) for (const target of [store, model]) void target.write(space, writes);

@@ -1,5 +1,6 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { exactQuotient, exactSum } from '../../src/validation/exact.js';
+import { Reference } from '../../src/validation/reference.js';
 import { SqlEngine } from '../support/sql-engine.js';
 
 const TABLES = `
@@ -92,12 +93,16 @@ test('exact arithmetic', () => {
 
 test('a view that DuckDB breaks down on does not keep the next from being checked', async () => {
   const db = await SqlEngine.open(`
-    CREATE TABLE t (a BIGINT PRIMARY KEY, at TIMESTAMP NOT NULL) WITH (time_column = 'at', slice = '1 hour', retention = '1 day');
-    CREATE MATERIALIZED VIEW hard AS SELECT count(*) AS n FROM (SELECT x.a FROM t x
-      JOIN LATERAL (SELECT 7 AS seven FROM t y WHERE y.slice = x.slice GROUP BY GROUPING SETS ((y.slice), (y.slice))) z ON true) q;
+    CREATE TABLE t (a BIGINT PRIMARY KEY);
+    CREATE MATERIALIZED VIEW hard AS SELECT count(*) AS n FROM t;
     CREATE MATERIALIZED VIEW easy AS SELECT a FROM t`);
-  await db.sql("INSERT INTO t VALUES (1, '2024-01-01')");
-  expect(await db.rows('hard')).toEqual([[2]]);
+  await db.sql('INSERT INTO t VALUES (1)');
+  // No known query breaks it, so this acts as one would: the instance is of no use afterwards.
+  const compare = vi.spyOn(Reference.prototype, 'compare').mockImplementationOnce(function (this: Reference) {
+    this.compare = () => Promise.reject(new Error('FATAL Error: database has been invalidated'));
+    return Promise.reject(new Error('INTERNAL Error: an assertion failed'));
+  });
+  onTestFinished(() => compare.mockRestore());
   expect(await db.validate()).toEqual({
     checked: 1,
     differences: [{ view: 'hard', error: expect.stringContaining('INTERNAL') }],

@@ -6,7 +6,8 @@
   <artifactId>local-flink</artifactId>
   <version>0</version>
   <properties>
-    <flink.version>2.2.1</flink.version>
+    <!-- The newest line that has a Kafka connector. -->
+    <flink.version>2.3.0</flink.version>
   </properties>
   <dependencies>
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-clients</artifactId><version>${flink.version}</version></dependency>
@@ -17,6 +18,6 @@
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-connector-base</artifactId><version>${flink.version}</version></dependency>
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-connector-files</artifactId><version>${flink.version}</version></dependency>
     <dependency><groupId>org.apache.flink</groupId><artifactId>flink-json</artifactId><version>${flink.version}</version></dependency>
-    <dependency><groupId>org.apache.flink</groupId><artifactId>flink-sql-connector-kafka</artifactId><version>5.0.0-2.2</version></dependency>
+    <dependency><groupId>org.apache.flink</groupId><artifactId>flink-sql-connector-kafka</artifactId><version>5.1.0-2.3</version></dependency>
   </dependencies>
 </project>

@@ -79,7 +79,7 @@ export class Pager implements BlockSource {
 
   /** For a change to a resident that has to wait until no operator holds its rows. */
   atNextTrim(resident: Resident, chore: Chore): void {
-    this.chores.set(resident, [...(this.chores.get(resident) ?? []), chore]);
+    this.chores.getOrInsert(resident, []).push(chore);
   }
 
   /** Calls `take` at the first trim after the packer has made a run, or has failed to. */

@@ -128,8 +128,7 @@ export class Aggregate extends StoredOperator {
   /** Takes back the output of the rows that this pass meets for the first time. */
   private touch({ table, count, groups, rows }: Span, emits: boolean): void {
     const { words, states } = table;
-    const touched = this.touched.get(table) ?? [];
-    this.touched.set(table, touched);
+    const touched = this.touched.getOrInsert(table, []);
     for (let index = 0; index < count; index++) {
       const group = groups[index];
       if (states[group] & TOUCHED) continue;
