@@ -110,13 +110,17 @@ function paths(results: Results): string[] {
 /** Returns the table of targets. */
 export function writeReport(results: Results, docs: URL): string {
   const rows = targetRows(results);
-  const machines = new Set(Object.values(results).map(({ machine }) => machine));
+  const runsOn = Map.groupBy(Object.entries(results), ([, { machine }]) => machine);
+  const [[usualMachine], ...others] = [...runsOn].sort(([, a], [, b]) => b.length - a.length);
+  const exceptions = others.map(
+    ([machine, runs]) => `; ${runs.map(([name]) => `\`${name}\``).join(', ')} on ${machine}`,
+  );
   const isAnyPartial = [results.city, results.uniform, results.deep, results.wide, results.watches].some(
     (run) => run?.figures.isCutShort,
   );
   const generated = [
     BEGIN,
-    `Measured on ${[...machines].join('; and on ')}.`,
+    `Measured on ${usualMachine}${exceptions.join('')}.`,
     '![How far each figure is from its target](performance.svg)',
     targets(rows),
     ...(isAnyPartial ? ['† The run reached its time budget, so this is for the records fed until then.'] : []),
