@@ -111,7 +111,7 @@ function paths(results: Results): string[] {
 export function writeReport(results: Results, docs: URL): string {
   const rows = targetRows(results);
   const runsOn = Map.groupBy(Object.entries(results), ([, { machine }]) => machine);
-  const [[usualMachine], ...others] = [...runsOn].sort(([, a], [, b]) => b.length - a.length);
+  const [[usualMachine] = ['nothing yet'], ...others] = [...runsOn].sort(([, a], [, b]) => b.length - a.length);
   const exceptions = others.map(
     ([machine, runs]) => `; ${runs.map(([name]) => `\`${name}\``).join(', ')} on ${machine}`,
   );
