@@ -48,7 +48,7 @@ const QUICK: typeof FULL = {
 };
 
 /** Enough for every workload to be fed whole. */
-const FULL_RUN_SECONDS = 4500;
+const FULL_RUN_SECONDS = 6600;
 
 export function runsFor({ isQuick, ...given }: Settings) {
   const { city, uniform, deep, wide, kafka, paths } = isQuick ? QUICK : FULL;
@@ -83,7 +83,7 @@ export function runsFor({ isQuick, ...given }: Settings) {
     latency: run(city, 2, () => latency(city, load)),
     paths: run(paths[paths.length - 1], 4, () => everyPath(paths)),
     deep: run(deep, 27, () => fill(deep, budget(FULL_RUN_SECONDS), ['duckdb'])),
-    watches: run({ ...deep, watches: deep.watches * 10 }, 70, (many) => manyWatches(many, budget(FULL_RUN_SECONDS))),
+    watches: run({ ...deep, watches: deep.watches * 10 }, 105, (many) => manyWatches(many, budget(FULL_RUN_SECONDS))),
     wide: run(wide, 33, () => fill(wide, budget(FULL_RUN_SECONDS), ['scan'])),
   };
 }
