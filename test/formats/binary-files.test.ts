@@ -60,10 +60,10 @@ test.each(['null', 'snappy'])('a damaged container in %s gives rows or a refusal
 });
 
 test('Parquet ids of every length come through, from plain and dictionary pages', async () => {
-  const no = (row) => (row % 97 === 5 ? null : `${'é'.repeat(row % 13)}${row}`);
+  const no = (row) => (row % 97 === 5 ? null : `${'a'.repeat(row % 17)}${'é'.repeat(row % 13)}${row}`);
   const path = await parquet(
     'ids.parquet',
-    `SELECT if(i % 97 = 5, NULL, repeat('é', i % 13) || i) AS "No", 1690819200 AS ct,
+    `SELECT if(i % 97 = 5, NULL, repeat('a', i % 17) || repeat('é', i % 13) || i) AS "No", 1690819200 AS ct,
        'a place with a long name ' || (i * 7 % 5) AS lac, 18446744073709551615::UBIGINT AS ci FROM range(7000) rows(i)`,
   );
   const all = Array.from({ length: 7000 }, (_, row) =>

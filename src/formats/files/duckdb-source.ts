@@ -9,13 +9,12 @@ import type { Draft } from '../draft.js';
 import { IGNORED } from '../slots.js';
 import type { CsvShape } from './csv-shape.js';
 import type { InputFile, Source } from './source.js';
-import { type CellReader, doubleCells, textCells, validity } from './vectors.js';
+import { type CellReader, doubleCells, textCells, withTail } from './vectors.js';
 
 export type Relation = { kind: 'parquet' } | ({ isGzip: boolean } & ({ kind: 'json' } | ({ kind: 'csv' } & CsvShape)));
 
 interface Field {
   sql: string;
-  slot: number;
   cells(vector: Vector, count: number): CellReader;
 }
 
@@ -72,16 +71,10 @@ function append(
   rowsBefore: number,
 ): void {
   const { draft } = builder;
-  const columns = fields.map(({ slot, cells }, index) => {
-    const vector = bindings.data_chunk_get_vector(chunk, index);
-    return { slot, isValid: validity(vector, count), read: cells(vector, count) };
-  });
+  const readers = fields.map(({ cells }, index) => cells(bindings.data_chunk_get_vector(chunk, index), count));
   for (let row = 0; row < count; row++) {
     draft.begin();
-    for (const { slot, isValid, read } of columns) {
-      if (isValid(row)) read(row);
-      else draft.value(slot, null);
-    }
+    for (const read of readers) read(row);
     builder.endRow(rowsBefore + row + 1);
   }
 }
@@ -105,8 +98,7 @@ async function tableFunction(db: DuckDBConnection, file: InputFile, relation: Re
 function fieldOf(column: string, type: DuckDBTypeId, draft: Draft, slot: number): Field {
   const numbers = (sql: string, put: (value: number) => void): Field => ({
     sql: `${sql}::DOUBLE`,
-    slot,
-    cells: (vector, count) => doubleCells(vector, count, put),
+    cells: (vector, count) => doubleCells(vector, count, draft, slot, put),
   });
   const name = DuckDBTypeId[type];
   if (name === 'DOUBLE') return numbers(column, (value) => draft.double(slot, value));
@@ -116,8 +108,8 @@ function fieldOf(column: string, type: DuckDBTypeId, draft: Draft, slot: number)
     const micros = name.endsWith('NS') ? `epoch_ns(${column}) // 1000` : `epoch_us(${column})`;
     return numbers(`floor(${micros} / 1000)`, (time) => draft.time(slot, time, local));
   }
-  const sql = name === 'BLOB' ? column : `${column}::VARCHAR`;
-  return { sql, slot, cells: (vector, count) => textCells(vector, count, draft, slot) };
+  const sql = withTail(column, name === 'BLOB');
+  return { sql, cells: (vector, count) => textCells(vector, count, draft, slot) };
 }
 
 function refusalOf({ message }: Error, { kind }: Relation): Refusal {
