@@ -57,7 +57,7 @@ async function cpuSecondsOf(client: Client): Promise<number> {
 /** An erasure sets off a checkpoint and a compaction. Without them, the size depends on when the last ones were. */
 async function settledDiskBytes(clients: Client[]): Promise<number[]> {
   await clients[0].open('DELETE', '/v1/objects/nobody').then((response) => response.resume());
-  for (let before: number[] = []; ; ) {
+  for (let before: number[] = []; ;) {
     await sleep(SETTLE_MS);
     const now = (await Promise.all(clients.map(statusOf))).map(({ diskBytes }) => diskBytes);
     if (isDeepStrictEqual(now, before)) return now;
@@ -70,7 +70,7 @@ async function copyFeed({ client }: Broker, name: string): Promise<void> {
   const topic = await client.ensureTopic(FEED);
   const copy = async (end: number, partition: number): Promise<void> => {
     const link = await client.link(topic.leaders[partition]);
-    for (let fetchOffset = 0; fetchOffset < end; ) {
+    for (let fetchOffset = 0; fetchOffset < end;) {
       const request = { topic: FEED, partitions: [{ partition, fetchOffset }], partitionBytes: 2 ** 22, waitMs: 0 };
       const { batches, next } = committedBatches((await link.send(fetch(request))).partitions[0], fetchOffset);
       for (const { bytes } of batches) await link.send(produce(name, partition, bytes.fill(0, 0, At.length)));

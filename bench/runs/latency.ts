@@ -102,7 +102,7 @@ async function underLoad(broker: Broker, ticks: Buffer[], route: string, readers
     () => lists.length === ticks.length,
   );
   const produce = async (): Promise<void> => {
-    for (let sent = 0; sent < ticks.length; ) {
+    for (let sent = 0; sent < ticks.length;) {
       await sleep(Math.max(0, dueAt(sent) - performance.now()));
       const due = ticks.slice(sent, Math.floor((performance.now() - start) / TICK_MS) + 1);
       await producer.send(due.flatMap(messagesOf));

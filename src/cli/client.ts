@@ -40,7 +40,7 @@ export class Client {
 
   /** The answer as a stream. A request that met 429 was not applied, so it is sent again. */
   async open(method: string, route: string, call: Call = {}): Promise<IncomingMessage> {
-    for (const deadline = Date.now() + OVERLOAD_PATIENCE_MS; ; ) {
+    for (const deadline = Date.now() + OVERLOAD_PATIENCE_MS; ;) {
       const response = await this.send(method, route, call);
       const status = response.statusCode ?? 0;
       if (status < 300) return response;

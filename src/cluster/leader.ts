@@ -79,7 +79,7 @@ class Term {
   async lead({ client, healthy, stopping }: Attempt): Promise<void> {
     const { merger, rounds, inbox, reports } = this;
     await this.commit([]);
-    for (let trimAt = 0; !this.isOver && !stopping.aborted; ) {
+    for (let trimAt = 0; !this.isOver && !stopping.aborted;) {
       healthy();
       this.hearReports();
       merger.mergeFinished(rounds.isBehind);

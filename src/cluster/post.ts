@@ -155,7 +155,7 @@ export class Post implements Job {
 
   private async keepSending(inbox: Producer, answers: Producer, tail: Tail): Promise<void> {
     const { member, lists, progress } = this.options;
-    for (let told = { position: -1, at: 0 }; !tail.isClosed; ) {
+    for (let told = { position: -1, at: 0 }; !tail.isClosed;) {
       const requests = [...this.errands.values()].flatMap((errand) => errand.unsent ?? []);
       const position = lists.head?.position ?? 0;
       const isPresenceDue = position !== told.position || Date.now() >= told.at + PRESENCE_MS;

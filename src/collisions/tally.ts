@@ -118,7 +118,7 @@ export class Tally {
     const rows = count === 0 ? 0 : ends[count - 1];
     const columns = columnsOf(objects);
     const { lac, ci } = columns;
-    for (let index = 0, row = ci.seek(marks.cells, 0, rows); row < rows; ) {
+    for (let index = 0, row = ci.seek(marks.cells, 0, rows); row < rows;) {
       while (ends[index] <= row) index++;
       const object = words[index] | 0;
       let isAtLastPlace = false;

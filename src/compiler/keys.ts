@@ -9,7 +9,7 @@ export const hasKeyIn = (atom: Atom, known: ReadonlySet<Variable>): boolean =>
 /** Every variable that has one value once `given` have. */
 export function determinedBy(atoms: Atom[], given: Iterable<Variable>): Set<Variable> {
   const known = new Set(given);
-  for (let before = -1; before < known.size; ) {
+  for (let before = -1; before < known.size;) {
     before = known.size;
     for (const variable of variablesOf(atoms.filter((atom) => hasKeyIn(atom, known)))) known.add(variable);
   }

@@ -40,7 +40,7 @@ function sortBySlice(
 ): number[] {
   const rankOf = new Map<number, number>();
   const sizes = [0];
-  for (let row = 0; row < order.length; ) {
+  for (let row = 0; row < order.length;) {
     const slice = sliceAt(times[row], window);
     const rank = slice < from ? 0 : (rankOf.get(slice) ?? sizes.length);
     if (rank === sizes.length) rankOf.set(slice, sizes.push(0) - 1);
@@ -52,7 +52,7 @@ function sortBySlice(
   const starts = [0];
   for (const [rank, size] of sizes.entries()) starts.push(starts[rank] + size);
   const cursors = [...starts];
-  for (let row = 0; row < order.length; ) {
+  for (let row = 0; row < order.length;) {
     const rank = ranks[row];
     let to = cursors[rank];
     do order[to++] = row++;

@@ -145,7 +145,7 @@ export class Table implements Part {
     this.linker.dictionary.count(effects, this.map.spec.columns, 1);
     const isWindowed = this.schema.window !== null;
     let hasWaiting = false;
-    for (let at = 0; at < end; ) {
+    for (let at = 0; at < end;) {
       const slice = isWindowed ? words[at] : 0;
       let rows = this.sliceRows.get(slice) ?? 0;
       for (; at < end && (!isWindowed || words[at] === slice); at += width) rows += words[at + width - 1];

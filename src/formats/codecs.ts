@@ -56,7 +56,7 @@ const XERIAL_HEADER_BYTES = 16;
 function snappyBlocks(bytes: Buffer): Buffer[] {
   if (!bytes.subarray(0, XERIAL_MAGIC.length).equals(XERIAL_MAGIC)) return [bytes];
   const blocks: Buffer[] = [];
-  for (let at = XERIAL_HEADER_BYTES; at < bytes.length; ) {
+  for (let at = XERIAL_HEADER_BYTES; at < bytes.length;) {
     const end = at + 4 + bytes.readUInt32BE(at);
     blocks.push(bytes.subarray(at + 4, end));
     at = end;

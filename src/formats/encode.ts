@@ -41,7 +41,7 @@ export class RowEncoder {
 
   /** Yields all the rows, in pieces that end with the line that reaches `pieceBytes`. */
   *pieces(pieceBytes: number): Generator<Buffer> {
-    for (let row = 0; row < this.batch.count; ) {
+    for (let row = 0; row < this.batch.count;) {
       this.size = 0;
       while (row < this.batch.count && this.size < pieceBytes) this.writeRow(row++);
       yield Buffer.from(this.out.subarray(0, this.size));

@@ -53,7 +53,7 @@ export class JsonRow {
   private readObject(level: Level): void {
     const { json } = this;
     json.at++;
-    for (let index = -1; json.peek() !== CLOSE_OBJECT; ) {
+    for (let index = -1; json.peek() !== CLOSE_OBJECT;) {
       index = this.takeLead(level, index + 1);
       const { slot, inner } = level.members[index];
       if (slot !== IGNORED) this.readCell(slot);

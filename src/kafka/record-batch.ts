@@ -47,7 +47,7 @@ export function committedBatches(fetched: Fetched, fetchOffset: number): { batch
   const aborting = new Set<bigint>();
   const batches: RecordBatch[] = [];
   let next = fetchOffset;
-  for (let start = 0; start + At.attributes <= fetched.bytes.length; ) {
+  for (let start = 0; start + At.attributes <= fetched.bytes.length;) {
     const end = start + At.leaderEpoch + fetched.bytes.readUInt32BE(start + At.length);
     if (end > fetched.bytes.length) break;
     const bytes = fetched.bytes.subarray(start, end);

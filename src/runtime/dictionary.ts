@@ -109,7 +109,7 @@ export class Dictionary {
       if (!isText && !isExact(type)) continue;
       const weightAt = columns.length - offset;
       // Neighbours are often equal, and are counted together.
-      for (let at = offset; at < end; ) {
+      for (let at = offset; at < end;) {
         const word = words[at];
         let weight = 0;
         do {

@@ -82,7 +82,7 @@ function quotient(dividend: bigint, divisor: bigint, rounds: boolean): bigint {
 function matches(text: string[], pattern: string[]): boolean {
   let at = 0;
   let retry: { at: number; from: number } | null = null;
-  for (let from = 0; from < text.length; ) {
+  for (let from = 0; from < text.length;) {
     const isEscaped = pattern[at] === '\\';
     if (pattern[at] === '%') retry = { at: ++at, from };
     else if (pattern[at] === '_' || pattern[isEscaped ? at + 1 : at] === text[from]) {

@@ -83,7 +83,7 @@ const factorsOf = (relation: Relation): Relation[] =>
 /** A factor that has one row makes all its columns known, which through the equalities may pin down the next. */
 function isUniqueJoin(factors: Relation[], conditions: Expression[], known: Set<number>): boolean {
   const triedWith = new Map(factors.map((factor) => [factor, -1]));
-  for (let before = -1; known.size > before; ) {
+  for (let before = -1; known.size > before;) {
     before = known.size;
     learn(conditions, known);
     if (known.size > before) continue;

@@ -54,7 +54,7 @@ export class RocksStore implements Store {
   }
 
   async *range(space: Space, from: Buffer, until: Buffer): AsyncIterable<{ key: Buffer; value: Buffer }> {
-    for (let start = from; ; ) {
+    for (let start = from; ;) {
       const page = await this.read((database) => database.page(space, start, until, ENTRIES_A_PAGE));
       yield* page;
       if (page.length < ENTRIES_A_PAGE) return;

@@ -38,7 +38,7 @@ export function start(args: string[], env: Environment = {}): Running {
   const ended = exited.then(() => true);
 
   async function printed(pattern: RegExp) {
-    for (let over = false; ; ) {
+    for (let over = false; ;) {
       const match = pattern.exec(output.stdout) ?? pattern.exec(output.stderr);
       if (match) return match;
       if (over) throw new Error(`cotrail ${args[0]} ended without printing ${pattern}:\n${output.stderr}`);

@@ -22,7 +22,7 @@ export class JsonDocument implements LineReader {
   read(bytes: Buffer, start: number, end: number, isLast: boolean): number {
     const { json, builder } = this;
     json.open(bytes, start, end);
-    for (this.rowStart = start; ; ) {
+    for (this.rowStart = start; ;) {
       const byte = json.peek();
       for (; this.rowStart < json.at; this.rowStart++) if (bytes[this.rowStart] === NEWLINE) this.line++;
       if (byte === OPEN_ARRAY || byte === CLOSE_ARRAY || byte === COMMA) {

@@ -62,7 +62,7 @@ class Cursor {
       this.block = value;
       value.unpackKeys(keys);
       const lacksPrefix = (at: number): boolean => compareWords(keys.words, at, prefix, 0, prefix.length) !== 0;
-      for (this.at = 0, this.end = keys.end; !this.isSpent && lacksPrefix(this.at); ) this.step();
+      for (this.at = 0, this.end = keys.end; !this.isSpent && lacksPrefix(this.at);) this.step();
       while (!this.isSpent && lacksPrefix(this.end - keys.width)) this.end -= keys.width;
     }
     return true;
@@ -101,7 +101,7 @@ async function* merge(
 
 /** Stops when `merged` is full or a cursor needs its next block. The cursors are newest first. */
 function mergeUntilSpent(cursors: Cursor[], merged: Groups, keepsEmpty: boolean, entries: number): void {
-  for (let isSpent = false; !isSpent && merged.entries < entries; ) {
+  for (let isSpent = false; !isSpent && merged.entries < entries;) {
     let least = cursors[0];
     let second: Cursor | null = null;
     for (let i = 1; i < cursors.length; i++) {

@@ -133,7 +133,7 @@ export class NestedTable extends GroupTable implements Nested {
     super.openGroups(streakKeys, 0, this.groupWidth, streaks, STREAK_GROUPS);
     for (let streak = 0, index = 0; streak < streaks; streak++) {
       const group = STREAK_GROUPS[streak];
-      for (const end = STREAK_ENDS[streak]; index < end; ) groups[index++] = group;
+      for (const end = STREAK_ENDS[streak]; index < end;) groups[index++] = group;
     }
     return streaks;
   }

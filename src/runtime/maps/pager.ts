@@ -123,7 +123,7 @@ export class Pager implements BlockSource {
     const end = run.blocksBefore(prefix, 0, prefix.length, true);
     let from = Math.max(0, run.blocksBefore(prefix, 0, prefix.length, false) - 1);
     // The next few are read while these are used.
-    for (let next = this.readBlocks(run, from, end); from < end; ) {
+    for (let next = this.readBlocks(run, from, end); from < end;) {
       const blocks = await next;
       from += BLOCKS_PER_READ;
       next = this.readBlocks(run, from, end);

@@ -79,7 +79,7 @@ export class Run {
   blocksBefore(source: Float64Array, at: number, width: number, orAt: boolean): number {
     const { words, width: stride } = this.firstKeys;
     let low = 0;
-    for (let high = this.blockCount; low < high; ) {
+    for (let high = this.blockCount; low < high;) {
       const middle = (low + high) >>> 1;
       if (compareWords(words, middle * stride, source, at, width) < (orAt ? 1 : 0)) low = middle + 1;
       else high = middle;

@@ -80,7 +80,7 @@ export class GroupReader {
     probe[this.key.length] = limit;
     const beyond = this.step.range?.inclusive ? 1 : 0;
     let low = 0;
-    for (let high = totals.count; low < high; ) {
+    for (let high = totals.count; low < high;) {
       const middle = (low + high) >>> 1;
       if (Math.sign(compare(totals.words, middle * totals.width, probe, 0)) < beyond) low = middle + 1;
       else high = middle;

@@ -190,7 +190,7 @@ export class Pairs {
     const { at: first, count, groups, rows } = span;
     const { pairs, countAt, floorAt } = this.field;
     this.map.addValues(span, changes, countAt);
-    for (let index = 0, at = first; index < count; ) {
+    for (let index = 0, at = first; index < count;) {
       const group = groups[index];
       const recent = this.recentFronts[group];
       const front = recent?.serial === pairs.serialOf(group) ? recent : this.followMoved(group, changes.words, at);

@@ -85,7 +85,7 @@ export class Sum implements Operator {
     into.maxWords = maxWords;
     if (gather) await this.execute(gather, changes, out);
     const batch = gather?.target?.map;
-    for (let pending = batch?.groupKeys() ?? changes; pending.count > 0; ) {
+    for (let pending = batch?.groupKeys() ?? changes; pending.count > 0;) {
       const missed = new Rows(pending.width, 0);
       run(pending, into, missed, readers);
       if (missed.count > 0) await this.wiring.pager.fetch();
